@@ -1,0 +1,35 @@
+"""The pose of an X-ray from a CT. Frames and units are defined in docs/frames.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from xraypose.errors import InputError as InputError
+    from xraypose.estimate.estimator import Estimator as Estimator
+    from xraypose.geometry.camera import Camera as Camera
+    from xraypose.geometry.volume import Volume as Volume
+    from xraypose.io.radiograph import Radiograph as Radiograph
+    from xraypose.io.result import Result as Result
+    from xraypose.render.cone import Renderer as Renderer
+
+# Imported on first use, so that `xraypose --help` and Slicer's start do not wait for scipy and SimpleITK.
+_MODULE_OF = {
+    "Camera": "geometry.camera",
+    "Estimator": "estimate.estimator",
+    "InputError": "errors",
+    "Radiograph": "io.radiograph",
+    "Renderer": "render.cone",
+    "Result": "io.result",
+    "Volume": "geometry.volume",
+}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'xraypose' has no attribute {name!r}")
+    return getattr(import_module(f"xraypose.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Finding the pose: propose, refine, judge."""

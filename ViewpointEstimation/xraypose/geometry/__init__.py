@@ -1,0 +1,1 @@
+"""Cameras, volumes, rotations, samplers and error measures."""

@@ -1,0 +1,1 @@
+"""Reading CTs and radiographs, and writing results."""

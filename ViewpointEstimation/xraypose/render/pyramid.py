@@ -1,0 +1,74 @@
+"""A volume at ever coarser voxel sizes, each made when first needed."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from xraypose.geometry.volume import Volume
+from xraypose.threads import map_on_cores
+
+Density = Callable[[np.ndarray], np.ndarray]
+"""Maps an array of voxel values to float32 amounts per millimetre."""
+
+_FEWEST_VOXELS = 4
+# Resampling by less than this blurs an axis and saves next to nothing.
+_LEAST_SHRINK = 1.15
+
+
+def area_weights(old_count: int, new_count: int) -> np.ndarray:
+    """The (new, old) matrix that averages a row of cells into another number of cells of the same extent."""
+    edges = np.linspace(0, old_count, new_count + 1)[:, None]
+    covered = np.clip(edges - np.arange(old_count), 0, 1)
+    return (np.diff(covered, axis=0) * new_count / old_count).astype(np.float32)
+
+
+def _averaged(volume: Volume, size: np.ndarray, density: Density) -> Volume:
+    """`density` of the volume on a grid of the same extent. Going slice by slice keeps it in the cache."""
+    along_i, along_j, along_k = (
+        sparse.csr_array(area_weights(*n)) for n in zip(volume.size, size, strict=True)
+    )
+    slices = np.empty((volume.size[2], size[1], size[0]), np.float32)
+    shrinks_in_plane = slices.shape != volume.voxels.shape
+
+    def fill(ks: np.ndarray) -> None:
+        for k in ks:
+            plane = density(volume.voxels[k])
+            slices[k] = (along_i @ (along_j @ plane).T).T if shrinks_in_plane else plane
+
+    map_on_cores(fill, np.array_split(np.arange(len(slices)), 8))
+    if size[2] != len(slices):
+        slices = (along_k @ slices.reshape(len(slices), -1)).reshape(size[::-1])
+    scale = volume.size / size
+    old_from_new = np.diag([*scale, 1.0])
+    old_from_new[:3, 3] = (scale - 1) / 2
+    return Volume(slices, volume.ras_from_ijk @ old_from_new)
+
+
+class Pyramid:
+    """Level 0 is `density` of the volume. Each further level has voxels sqrt(2) times as wide."""
+
+    def __init__(self, volume: Volume, density: Density) -> None:
+        self._volume, self._density = volume, density
+        self._finest = float(volume.spacing.min())
+        self._levels: dict[int, Volume] = {}
+
+    def level_for(self, voxel_size: float) -> int:
+        """The coarsest level whose voxels are no wider than `voxel_size` mm, or else level 0."""
+        return int(2 * np.log2(max(voxel_size / self._finest, 1)) + 1e-6)
+
+    def voxel_size(self, level: int) -> float:
+        """In mm. An axis on which the volume is already coarser keeps its spacing."""
+        return self._finest * 2 ** (level / 2)
+
+    def __getitem__(self, level: int) -> Volume:
+        if level not in self._levels:
+            # A fixed parent makes each level the same whatever was asked for before it.
+            parent_level = level - 2 - level % 2
+            parent = self[parent_level] if parent_level > 0 else self._volume
+            wanted = np.maximum(
+                np.round(parent.size * parent.spacing / self.voxel_size(level)), _FEWEST_VOXELS
+            )
+            size = np.where(parent.size > _LEAST_SHRINK * wanted, wanted, parent.size).astype(int)
+            self._levels[level] = _averaged(parent, size, np.asarray if parent_level > 0 else self._density)
+        return self._levels[level]
