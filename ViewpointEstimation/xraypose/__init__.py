@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from xraypose.io.radiograph import Radiograph as Radiograph
     from xraypose.io.result import Result as Result
     from xraypose.render.cone import Renderer as Renderer
+    from xraypose.render.simulator import Simulator as Simulator
+    from xraypose.render.simulator_settings import SimulatorSettings as SimulatorSettings
 
 # Imported on first use, so that `xraypose --help` and Slicer's start do not wait for scipy and SimpleITK.
 _MODULE_OF = {
@@ -20,6 +22,8 @@ _MODULE_OF = {
     "Radiograph": "io.radiograph",
     "Renderer": "render.cone",
     "Result": "io.result",
+    "Simulator": "render.simulator",
+    "SimulatorSettings": "render.simulator_settings",
     "Volume": "geometry.volume",
 }
 __all__ = list(_MODULE_OF)
