@@ -1,0 +1,50 @@
+"""A pose under consideration."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from xraypose.geometry.camera import Camera
+from xraypose.geometry.metrics import geodesic_degrees
+
+
+@dataclass(frozen=True)
+class Candidate:
+    camera: Camera
+    polarity: int
+    """1 if bone is high in the X-ray's pixels, -1 if it is low."""
+    score: float = 0.0
+    """The correlation over the whole X-ray. Only scores from one level can be compared."""
+    overlap: float = 0.0
+    """The share of the X-ray's structure that the CT covers."""
+
+    def mirror_twin(self, centre: np.ndarray) -> "Candidate":
+        """The view from the far side of a RAS point, mirrored. It differs from this only in perspective."""
+        camera = self.camera
+        intrinsics = camera.intrinsics * [-1, 1, 1]
+        ray = (centre - camera.source) / np.linalg.norm(centre - camera.source)
+        rotation = np.diag([-1, 1, 1]) @ camera.rotation @ (np.eye(3) - 2 * np.outer(ray, ray))
+        twin = replace(camera, rotation=rotation, source=2 * centre - camera.source, intrinsics=intrinsics)
+        return Candidate(twin, self.polarity)
+
+
+def distinct(
+    candidates: Iterable[Candidate], count: int, centre: np.ndarray, degrees: float, mm: float
+) -> list[Candidate]:
+    """The best `count`, less any within `degrees` of a better one and within `mm` of it across the beam."""
+    ranked = sorted(candidates, key=lambda candidate: -candidate.score)
+    cameras = [candidate.camera for candidate in ranked]
+    rotations = np.array([camera.rotation for camera in cameras])
+    places = np.array([camera.rotation @ (centre - camera.source) for camera in cameras])
+    kinds = np.array([candidate.polarity + candidate.camera.mirrored for candidate in ranked])
+    kept: list[Candidate] = []
+    remaining = np.ones(len(ranked), bool)
+    while remaining.any() and len(kept) < count:
+        best = int(remaining.argmax())
+        kept.append(ranked[best])
+        near = np.linalg.norm(places[:, :2] - places[best, :2], axis=1) < mm
+        remaining &= ~(
+            near & (kinds == kinds[best]) & (geodesic_degrees(rotations, rotations[best]) < degrees)
+        )
+    return kept

@@ -1,0 +1,47 @@
+"""Where a CT's knowledge of the body ends."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+
+from xraypose.geometry.volume import Volume, transform_points
+
+_FACETS_TRIED = 60
+# A cut shows as a broad face right at the hull, where skin would only touch it and widen inwards.
+_LEAST_FACE = 0.15
+_LEAST_FLATNESS = 0.8
+
+
+def cut_planes(tissue: Volume) -> np.ndarray:
+    """Planes (n, 4) at which the scan cuts through the body; positive outside, in RAS mm.
+
+    `tissue` is a coarse mask. A tilted slab ends inside its array, so the array's faces do not tell this.
+    """
+    points = transform_points(tissue.ras_from_ijk, np.argwhere(tissue.voxels)[:, ::-1])
+    if len(points) < 100:
+        return np.empty((0, 4))
+    on_surface = ~ndimage.binary_erosion(tissue.voxels)[tissue.voxels]
+    hull = ConvexHull(points[on_surface], qhull_options="QJ")
+    first, second, third = hull.points[hull.simplices].transpose(1, 0, 2)
+    areas = np.linalg.norm(np.cross(second - first, third - first), axis=1)
+    voxel = float(tissue.spacing.max())
+    planes: list[np.ndarray] = []
+    for plane in hull.equations[np.argsort(-areas)[:_FACETS_TRIED]]:
+        if any(plane[:3] @ found[:3] > 0.98 for found in planes):
+            continue
+        depth = -(points @ plane[:3] + plane[3]) / voxel
+        shallow, deep = (np.count_nonzero(np.abs(depth - middle) < 0.5) for middle in (1.1, 4.1))
+        if shallow > max(_LEAST_FACE * len(points) ** (2 / 3), _LEAST_FLATNESS * deep):
+            planes.append(plane + np.array([0, 0, 0, voxel / 2]))
+    return np.reshape(planes, (-1, 4))
+
+
+def known_share(volume: Volume, planes: np.ndarray) -> np.ndarray:
+    """For each voxel, from 1 well inside all the `planes` to 0 where it reaches one."""
+    known = np.ones(volume.voxels.shape, np.float32)
+    k, j, i = (axis.astype(np.float32) for axis in np.indices(known.shape, sparse=True))
+    for plane in planes:
+        in_ijk = plane @ volume.ras_from_ijk
+        a, b, c, d = (-in_ijk / np.linalg.norm(in_ijk[:3])).astype(np.float32)
+        np.minimum(known, (c * k + b * j + d) + a * i, out=known)
+    return np.maximum(known, 0, out=known)
