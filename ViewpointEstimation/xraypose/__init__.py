@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from xraypose.estimate.estimator import Estimator as Estimator
     from xraypose.geometry.camera import Camera as Camera
     from xraypose.geometry.volume import Volume as Volume
+    from xraypose.io.ct import read_ct as read_ct
     from xraypose.io.radiograph import Radiograph as Radiograph
+    from xraypose.io.radiograph_file import read_radiograph as read_radiograph
     from xraypose.io.result import Result as Result
     from xraypose.render.cone import Renderer as Renderer
     from xraypose.render.simulator import Simulator as Simulator
@@ -25,6 +27,8 @@ _MODULE_OF = {
     "Simulator": "render.simulator",
     "SimulatorSettings": "render.simulator_settings",
     "Volume": "geometry.volume",
+    "read_ct": "io.ct",
+    "read_radiograph": "io.radiograph_file",
 }
 __all__ = list(_MODULE_OF)
 

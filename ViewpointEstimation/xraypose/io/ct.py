@@ -1,0 +1,48 @@
+"""Reading a CT from any kind of file, or from a DICOM folder."""
+
+from pathlib import Path
+
+import numpy as np
+
+from xraypose.errors import InputError
+from xraypose.geometry.volume import TISSUE_HU, Volume
+from xraypose.io.dicom_file import is_dicom
+from xraypose.io.dicom_series import find_series
+from xraypose.io.dicom_stack import AIR_HU, stack_slices
+from xraypose.io.files import PathLike, reading
+from xraypose.io.limits import check_ct_size
+from xraypose.io.pictures import is_picture
+from xraypose.io.volume_files import is_volume_file, read_volume_file
+from xraypose.threads import Progress, run_with_progress
+
+_SORTING_SHARE = 0.4
+
+
+def read_ct(path: PathLike, progress: Progress | None = None, *, series: int | None = None) -> Volume:
+    """A CT from NIfTI, NRRD, MetaImage, a DICOM folder or an enhanced multi-frame DICOM file.
+
+    `series` is the Series Number to take from a folder that holds several. Raises `InputError`, naming the file.
+    """
+    return run_with_progress(lambda report: _read(Path(path), series, report), progress)
+
+
+def _read(path: Path, series: int | None, report: Progress) -> Volume:
+    with reading(path):
+        if path.is_dir() or is_dicom(path):
+            slices = find_series(path, series, lambda done, step: report(done * _SORTING_SHARE, step))
+            voxels, ras_from_ijk = stack_slices(
+                slices, lambda done, step: report(_SORTING_SHARE + done * (1 - _SORTING_SHARE), step)
+            )
+        elif is_volume_file(path):
+            voxels, ras_from_ijk = read_volume_file(path, check_ct_size, report)
+        elif is_picture(path):
+            raise InputError("a CT must be a 3D volume with its spacing, but this is a 2D picture")
+        else:
+            raise InputError("this is not a CT in NIfTI, NRRD, MetaImage or DICOM")
+        voxels = voxels.astype(np.int16 if np.can_cast(voxels.dtype, np.int16) else np.float32, copy=False)
+        if voxels.dtype == np.float32:
+            for plane in voxels:
+                plane[~np.isfinite(plane)] = AIR_HU
+        if voxels.max() <= TISSUE_HU:
+            raise InputError(f"the CT holds only air: no voxel is above {TISSUE_HU} HU")
+        return Volume(voxels, ras_from_ijk)

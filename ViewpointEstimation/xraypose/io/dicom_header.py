@@ -1,0 +1,111 @@
+"""What a DICOM header says of a radiograph's geometry. Section numbers are those of PS3.3."""
+
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset
+
+from xraypose.geometry.rotations import CArmAngles, named_view, rotation_from_c_arm
+from xraypose.io.dicom_tags import frame_tags, is_localizer, number, numbers, positive, spacing, word, words
+
+FLUOROSCOPY = ("XA", "RF")
+_VIEW_BY_POSITION = {"AP": "AP", "PA": "PA", "LL": "left-lateral", "RL": "right-lateral"}
+_RAS_BY_LETTER = dict(zip("RAHLPF", np.vstack([np.eye(3), -np.eye(3)]), strict=True))
+
+
+def header_geometry(header: Dataset, frame: int = 0) -> dict[str, Any]:
+    """Keywords for `Radiograph`: all but its pixels and `exposed`. None stands for unknown."""
+    tags = frame_tags(header, frame)
+    if is_localizer(tags):
+        # Its spacing holds at the isocentre, so that is where its detector is taken to stand.
+        distance = positive(tags, "DistanceSourceToPatient")
+        pixel_spacing = _pair(spacing(tags, "PixelSpacing"))
+        return {"pixel_spacing": pixel_spacing, "sdd": distance, "sod": distance, "is_localizer": True}
+    sdd, sod = _distances(tags)
+    pixel_spacing = _pair(_detector_spacing(tags, sdd / sod if sdd and sod else None))
+    return {
+        "pixel_spacing": pixel_spacing,
+        "sdd": sdd,
+        "sod": sod,
+        "principal_point": _pair(_rt_principal_point(tags, pixel_spacing)) if pixel_spacing else None,
+        "likely_mirrored": _likely_mirrored(tags),
+    }
+
+
+def header_angles(tags: Dataset) -> CArmAngles | None:
+    """Where the header puts the detector, relative to the patient. It is often a few degrees out."""
+    primary = number(tags, "PositionerPrimaryAngle")
+    if primary is not None and word(tags, "PositionerType") in ("", "CARM"):
+        return CArmAngles(primary, number(tags, "PositionerSecondaryAngle") or 0.0)
+    view = _VIEW_BY_POSITION.get(word(tags, "ViewPosition"))
+    return named_view(view) if view else None
+
+
+def _pair(values: np.ndarray | None) -> tuple[float, float] | None:
+    return None if values is None else (float(values[0]), float(values[1]))
+
+
+def _distances(tags: Dataset) -> tuple[float | None, float | None]:
+    """From the source to the detector, and to the patient."""
+    sdd = positive(tags, "RTImageSID", "DistanceSourceToDetector", "RadiationMachineSAD")
+    sod = positive(tags, "RadiationMachineSAD", "DistanceSourceToIsocenter", "DistanceSourceToPatient")
+    if magnification := positive(tags, "EstimatedRadiographicMagnificationFactor"):
+        sdd, sod = sdd or (sod and sod * magnification), sod or (sdd and sdd / magnification)
+    return sdd, None if sdd and sod and sod > sdd else sod
+
+
+def _detector_spacing(tags: Dataset, magnification: float | None) -> np.ndarray | None:
+    imager, plain = spacing(tags, "ImagerPixelSpacing"), spacing(tags, "PixelSpacing")
+    # Correcting for magnification only ever shrinks PixelSpacing (10.7.1.1). One that is much the larger
+    # means that the image was reduced, and that ImagerPixelSpacing was left as it was.
+    if imager is not None and plain is not None and plain.min() > 1.5 * imager.max():
+        imager = None
+    if plain is not None and word(tags, "PixelSpacingCalibrationType"):
+        plain = plain * (positive(tags, "EstimatedRadiographicMagnificationFactor") or magnification or 1)
+    found = (
+        spacing(tags, "ImagePlanePixelSpacing"),
+        imager,
+        plain,
+        spacing(tags, "NominalScannedPixelSpacing"),
+        _spacing_from_field(tags),
+    )
+    return next((pair for pair in found if pair is not None), None)
+
+
+def _spacing_from_field(tags: Dataset) -> np.ndarray | None:
+    """The field's size over the number of pixels. A round field is taken to span the shorter side."""
+    size = np.array([tags.Columns, tags.Rows])
+    if (field := spacing(tags, "FieldOfViewDimensions")) is not None and tags[
+        "FieldOfViewDimensions"
+    ].VM == 2:
+        return field / size
+    diameter = positive(tags, "FieldOfViewDimensions", "IntensifierSize")
+    return np.full(2, diameter / size.min()) if diameter else None
+
+
+def _rt_principal_point(tags: Dataset, pixel_spacing: tuple[float, float]) -> np.ndarray | None:
+    """Where the beam's axis meets an RT Image. Rows run along +Xr and columns along -Yr (C.8.8.2.7)."""
+    first_pixel = numbers(tags, "RTImagePosition", 2)
+    if first_pixel is None or word(tags, "RTImagePlane") == "NON_NORMAL":
+        return None
+    translation = numbers(tags, "XRayImageReceptorTranslation", 3)
+    turn = np.radians(number(tags, "XRayImageReceptorAngle") or 0)
+    receptor_from_gantry = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
+    axis = np.zeros(2) if translation is None else receptor_from_gantry @ -translation[:2]
+    return (axis - first_pixel) * [1, -1] / pixel_spacing
+
+
+def _likely_mirrored(tags: Dataset) -> bool | None:
+    """Whether the image is shown as from behind the detector, rather than as the source sees it."""
+    modality, angles = word(tags, "Modality"), header_angles(tags)
+    if modality == "RTIMAGE":
+        return False
+    axes = [_RAS_BY_LETTER.get(letters[:1]) for letters in words(tags, "PatientOrientation")]
+    if angles and len(axes) == 2 and axes[0] is not None and axes[1] is not None:
+        along_beam = np.cross(axes[0], axes[1]) @ rotation_from_c_arm(angles).as_matrix()[2]
+        if abs(along_beam) > 0.3:
+            return bool(along_beam < 0)
+    if modality in FLUOROSCOPY:
+        return True
+    # By custom a frontal film is shown as if facing the patient, whichever way the beam went.
+    return {"AP": False, "PA": True}.get(word(tags, "ViewPosition"))

@@ -1,0 +1,88 @@
+"""What every reader and writer shares: errors that name the file, and writes that are whole or absent."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from xraypose.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+TRUNCATED = "the file is truncated: it ends before its image does"
+
+
+class FileError(InputError):
+    """An `InputError` whose message begins with the file's name."""
+
+    def __init__(self, path: PathLike, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"{printable(self.path)}: {self.cause}"
+
+
+def printable(name: PathLike) -> str:
+    """A file name as one line of valid text."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in os.fspath(name))
+
+
+@contextmanager
+def blaming(path: PathLike) -> Iterator[None]:
+    """Put `path` in front of any refusal, or any complaint of the file system, that names no file yet."""
+    try:
+        yield
+    except FileError:
+        raise
+    except InputError as error:
+        raise FileError(path, str(error)) from error
+    except OSError as error:
+        raise FileError(path, (error.strerror or str(error)).lower()) from error
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Like `blaming`, around decoders: on a damaged file they raise errors of every kind.
+
+    Their own words are not passed on, as they may quote a patient's details from the header.
+    """
+    with blaming(path), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            yield
+        except InputError:
+            raise
+        except MemoryError as error:
+            raise InputError("there is not enough memory to read it") from error
+        except Exception as error:
+            if isinstance(error, OSError) and error.strerror:
+                raise
+            raise InputError("the file is damaged or truncated") from error
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    """The start of a file, by which its format is known."""
+    if path.is_dir():
+        raise InputError("this is a folder, not a file")
+    with path.open("rb") as file:
+        start = file.read(count)
+    if not start:
+        raise InputError("the file is empty")
+    return start
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A scratch file beside `path`, with the same suffixes. It becomes `path` if the block succeeds."""
+    target = Path(path)
+    scratch = target.with_name(f".partial-{uuid4().hex[:8]}{''.join(target.suffixes[-2:])[-12:]}")
+    with blaming(path):
+        scratch.touch()
+        try:
+            yield scratch
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
