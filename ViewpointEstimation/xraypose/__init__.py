@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from xraypose.io.radiograph import Radiograph as Radiograph
     from xraypose.io.radiograph_file import read_radiograph as read_radiograph
     from xraypose.io.result import Result as Result
+    from xraypose.io.result_files import read_camera as read_camera
+    from xraypose.io.result_files import read_result as read_result
     from xraypose.render.cone import Renderer as Renderer
     from xraypose.render.simulator import Simulator as Simulator
     from xraypose.render.simulator_settings import SimulatorSettings as SimulatorSettings
@@ -29,6 +31,8 @@ _MODULE_OF = {
     "Volume": "geometry.volume",
     "read_ct": "io.ct",
     "read_radiograph": "io.radiograph_file",
+    "read_camera": "io.result_files",
+    "read_result": "io.result_files",
 }
 __all__ = list(_MODULE_OF)
 

@@ -74,11 +74,28 @@ def first_bytes(path: Path, count: int) -> bytes:
     return start
 
 
+def identity(path: PathLike) -> tuple[int, int] | None:
+    """Equal for all paths to one file, whatever their links and letter case; None if there is no file."""
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    # Some network drives number no files.
+    return status.st_dev, status.st_ino or hash(Path(path).resolve())
+
+
+def make_folder(path: Path) -> None:
+    with blaming(path):
+        if path.exists() and not path.is_dir():
+            raise InputError("this is a file, not a folder")
+        path.mkdir(parents=True, exist_ok=True)
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch file beside `path`, with the same suffixes. It becomes `path` if the block succeeds."""
     target = Path(path)
-    scratch = target.with_name(f".partial-{uuid4().hex[:8]}{''.join(target.suffixes[-2:])[-12:]}")
+    scratch = target.with_name(f".partial-{uuid4().hex[:8]}{''.join(target.suffixes[-2:])[-12:].lower()}")
     with blaming(path):
         scratch.touch()
         try:

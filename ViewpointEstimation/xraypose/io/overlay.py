@@ -1,0 +1,111 @@
+"""The picture by which a result is checked: the X-ray, the DRR, and the DRR's edges over the X-ray."""
+
+import textwrap
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
+from scipy import ndimage
+
+from xraypose.geometry.camera import Camera
+from xraypose.io.radiograph import Radiograph
+from xraypose.io.result import Result
+
+_PANEL_SIDE = 512
+_NARROWEST_COLUMN = 300
+_MARGIN, _LINE = 12, 26
+_BACKGROUND, _TEXT, _EDGE = (24, 24, 28), (230, 230, 230), (255, 150, 0)
+_VERDICT_COLOURS = {"reliable": (90, 210, 130), "ambiguous": (250, 200, 70), "failed": (255, 110, 100)}
+_SOFTWARE = "xraypose overlay"
+
+
+def panel_camera(camera: Camera) -> Camera:
+    """The camera whose DRR `draw_overlay` needs: the same view in square pixels, at the picture's size."""
+    extent = np.multiply(camera.image_size, camera.pixel_spacing)
+    columns, rows = np.maximum(np.round(extent / extent.max() * _PANEL_SIDE), 8).astype(int).tolist()
+    return camera.resized((columns, rows))
+
+
+def windowed(values: np.ndarray, counted: np.ndarray | None = None) -> np.ndarray:
+    """Grey levels, uint8, that span nearly all the `counted` values."""
+    shown = values if counted is None or not counted.any() else values[counted]
+    low, high = np.percentile(shown, [0.5, 99.5])
+    if low == high:
+        low, high = shown.min(), shown.max()
+    return np.rint(np.clip((values - low) / (high - low or 1), 0, 1) * 255).astype(np.uint8)
+
+
+def draw_overlay(radiograph: Radiograph, drr: np.ndarray, result: Result) -> Image.Image:
+    """`drr` is the view from `panel_camera(result.camera)`. Both images are shown with bone bright."""
+    size = (drr.shape[1], drr.shape[0])
+    pixels = np.array(Image.fromarray(radiograph.pixels).resize(size, Image.Resampling.BILINEAR))
+    exposed = np.ones(drr.shape, bool)
+    if radiograph.exposed is not None:
+        exposed = np.array(Image.fromarray(radiograph.exposed).resize(size, Image.Resampling.NEAREST))
+    xray = windowed(-pixels if result.inverted else pixels, ndimage.binary_erosion(exposed)) * exposed
+    edged = Image.fromarray(xray).convert("RGB")
+    edged.paste(_EDGE, mask=Image.fromarray(_edges(drr)))
+    panels = {
+        "X-ray": Image.fromarray(xray),
+        "DRR at the estimated pose": Image.fromarray(windowed(drr, drr > 0)),
+        "The DRR's edges over the X-ray": edged,
+    }
+
+    column = max(size[0], _NARROWEST_COLUMN) + _MARGIN
+    width = len(panels) * column + _MARGIN
+    lines = [*textwrap.wrap(result.reason, width // 10), _pose_in_words(result)]
+    top = _MARGIN + (len(lines) + 3) * _LINE
+    picture = Image.new("RGB", (width, top + size[1] + _MARGIN), _BACKGROUND)
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(18)
+    heading = f"{result.verdict.capitalize()} (confidence {result.confidence:.2f})"
+    draw.text((_MARGIN, _MARGIN), heading, _VERDICT_COLOURS[result.verdict], ImageFont.load_default(26))
+    for number, line in enumerate(lines):
+        draw.text((_MARGIN, _MARGIN + (number + 1.4) * _LINE), line, _TEXT, font)
+    for number, (title, panel) in enumerate(panels.items()):
+        draw.text((_MARGIN + number * column, top - _LINE), title, _TEXT, font)
+        picture.paste(panel, (_MARGIN + number * column, top))
+    return picture
+
+
+def save_overlay(picture: Image.Image, path: Path) -> None:
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("Software", _SOFTWARE)
+    picture.save(path, "PNG", pnginfo=notes, compress_level=1)
+
+
+def is_overlay(path: Path) -> bool:
+    try:
+        with Image.open(path, formats=["PNG"]) as picture:
+            return picture.info.get("Software") == _SOFTWARE
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
+
+
+def _pose_in_words(result: Result) -> str:
+    assumed = ", ".join(result.assumed).replace("_", " ")
+    return f"{angles_in_words(result.camera)}.{f' Assumed: {assumed}.' if assumed else ''}"
+
+
+def angles_in_words(camera: Camera) -> str:
+    primary, secondary, roll = np.round(camera.c_arm_angles, 1) + 0
+    return (
+        f"{'RAO' if primary < 0 else 'LAO'} {abs(primary):.1f}, "
+        f"{'caudal' if secondary < 0 else 'cranial'} {abs(secondary):.1f}, roll {roll:.1f} degrees"
+        f"{', mirrored' if camera.mirrored else ''}"
+    )
+
+
+def _edges(drr: np.ndarray) -> np.ndarray:
+    """Opacity, uint8, of thin lines along the crests of the DRR's gradient, as in Canny's method."""
+    # The slope of the body's outline would drown the bones, so it is taken away first.
+    detail = ndimage.gaussian_filter(drr, 1.5) - ndimage.gaussian_filter(drr, 10)
+    gradient = np.array(np.gradient(detail))
+    strength = np.hypot(*gradient)
+    here, across = np.indices(drr.shape), gradient / np.maximum(strength, 1e-12)
+    crest = drr > 0.02 * drr.max()
+    for side in (-1, 1):
+        crest &= strength > ndimage.map_coordinates(strength, here + side * across, order=1, mode="nearest")
+    if not crest.any():
+        return np.zeros(drr.shape, np.uint8)
+    faint, strong = np.percentile(strength[crest], [60, 85])
+    return (255 * crest * np.clip((strength - faint) / (strong - faint or 1), 0, 1)).astype(np.uint8)
