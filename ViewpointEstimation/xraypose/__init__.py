@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from xraypose.io.result_files import read_camera as read_camera
     from xraypose.io.result_files import read_result as read_result
     from xraypose.render.cone import Renderer as Renderer
+    from xraypose.render.fourier import FourierRenderer as FourierRenderer
     from xraypose.render.simulator import Simulator as Simulator
     from xraypose.render.simulator_settings import SimulatorSettings as SimulatorSettings
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "Camera": "geometry.camera",
     "Estimator": "estimate.estimator",
+    "FourierRenderer": "render.fourier",
     "InputError": "errors",
     "Radiograph": "io.radiograph",
     "Renderer": "render.cone",
