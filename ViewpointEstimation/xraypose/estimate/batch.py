@@ -1,4 +1,4 @@
-"""From a CT's file and X-rays' files to written results. The command line and Slicer's batch script use it."""
+"""From files to written results, for the command line and for Slicer's batch script."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

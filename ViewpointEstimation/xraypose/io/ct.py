@@ -21,7 +21,7 @@ _SORTING_SHARE = 0.4
 def read_ct(path: PathLike, progress: Progress | None = None, *, series: int | None = None) -> Volume:
     """A CT from NIfTI, NRRD, MetaImage, a DICOM folder or an enhanced multi-frame DICOM file.
 
-    `series` is the Series Number to take from a folder that holds several. Raises `InputError`, naming the file.
+    `series` is the Series Number to take from a folder of several. Raises `InputError`, naming the file.
     """
     return run_with_progress(lambda report: _read(Path(path), series, report), progress)
 

@@ -53,7 +53,9 @@ def draw_overlay(radiograph: Radiograph, drr: np.ndarray, result: Result) -> Ima
 
     column = max(size[0], _NARROWEST_COLUMN) + _MARGIN
     width = len(panels) * column + _MARGIN
-    lines = [*textwrap.wrap(result.reason, width // 10), _pose_in_words(result)]
+    lines = [
+        line for text in (result.reason, pose_in_words(result)) for line in textwrap.wrap(text, width // 10)
+    ]
     top = _MARGIN + (len(lines) + 3) * _LINE
     picture = Image.new("RGB", (width, top + size[1] + _MARGIN), _BACKGROUND)
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(18)
@@ -81,17 +83,13 @@ def is_overlay(path: Path) -> bool:
         return False
 
 
-def _pose_in_words(result: Result) -> str:
+def pose_in_words(result: Result) -> str:
+    primary, secondary, roll = np.round(result.camera.c_arm_angles, 1) + 0  # adding 0 turns -0.0 into 0.0
     assumed = ", ".join(result.assumed).replace("_", " ")
-    return f"{angles_in_words(result.camera)}.{f' Assumed: {assumed}.' if assumed else ''}"
-
-
-def angles_in_words(camera: Camera) -> str:
-    primary, secondary, roll = np.round(camera.c_arm_angles, 1) + 0
     return (
         f"{'RAO' if primary < 0 else 'LAO'} {abs(primary):.1f}, "
         f"{'caudal' if secondary < 0 else 'cranial'} {abs(secondary):.1f}, roll {roll:.1f} degrees"
-        f"{', mirrored' if camera.mirrored else ''}"
+        f"{', mirrored' * result.mirrored}.{f' Assumed: {assumed}.' if assumed else ''}"
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from xraypose.errors import InputError
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import RAS_FROM_LPS
-from xraypose.io.files import PathLike, blaming, first_bytes
+from xraypose.io.files import PathLike, blaming, first_bytes, make_folder, replacing
 from xraypose.io.limits import MAX_CAMERA_FILE_BYTES
 from xraypose.io.result import Alternative, Result, Verdict
 
@@ -87,6 +87,12 @@ def read_camera(path: PathLike) -> Camera:
     """The camera in a result, or in a JSON file that has only projection, image_size and pixel_spacing."""
     with blaming(path):
         return camera_from_json(read_json(path))
+
+
+def write_camera(path: PathLike, camera: Camera) -> None:
+    make_folder(Path(path).parent)
+    with replacing(path) as scratch:
+        scratch.write_text(json_text({"format": FORMAT, **camera_to_json(camera)}), encoding="ascii")
 
 
 def read_result(path: PathLike) -> Result:

@@ -67,7 +67,7 @@ class ResultFolder:
         return paths
 
     def write_summary(self) -> None:
-        """One row for every result in the folder, from this run or an earlier one; no file if this run wrote none."""
+        """One row for every result in the folder, from this run or an earlier one."""
         if self._written:
             write_csv(self.summary_path, _SUMMARY_COLUMNS, self._summary_rows())
 

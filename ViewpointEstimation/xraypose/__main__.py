@@ -1,0 +1,7 @@
+"""`python -m xraypose`."""
+
+import sys
+
+from xraypose.cli import main
+
+sys.exit(main())
