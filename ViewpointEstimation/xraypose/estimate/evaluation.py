@@ -9,6 +9,7 @@ import numpy as np
 
 from xraypose.errors import InputError
 from xraypose.estimate.cases import Case, Conditions, Kind, random_cases
+from xraypose.estimate.estimator import Estimator
 from xraypose.geometry.metrics import geodesic_degrees, projected_error, spatial_error
 from xraypose.geometry.volume import Volume
 from xraypose.io.result import Result, Verdict
@@ -91,7 +92,6 @@ def evaluate(
     progress: Progress | None = None,
 ) -> list[Score]:
     """Estimate the pose of each of `random_cases`, with no starting guess, and score it."""
-    from xraypose.estimate.estimator import Estimator
 
     def work(report: Progress) -> list[Score]:
         def report_case(index: int, done: float, step: str) -> None:

@@ -1,4 +1,4 @@
-"""Additive projection: turn the volume and add it up. Slow and plain, it is the Fourier method's reference."""
+"""Additive projection: turn the volume and add it up. It is the Fourier method's slow reference."""
 
 import numpy as np
 from scipy import ndimage

@@ -27,5 +27,7 @@ class ParallelBeam(NamedTuple):
             raise InputError(
                 "a parallel view takes its scale from the CT's centre, which is not in front of the source"
             )
-        steps = np.column_stack([depth * camera.ray_from_pixel[:, :2], camera.rotation[2]])
+        # A localizer's rays are parallel along the table already, at the scale of its detector.
+        depths = [camera.sdd if axis == camera.table_axis else depth for axis in (0, 1)]
+        steps = np.column_stack([camera.ray_from_pixel[:, :2] * depths, camera.rotation[2]])
         return cls(steps, camera.project(centre))

@@ -32,10 +32,14 @@ class Exposure(NamedTuple):
 
 
 class Simulator:
-    """Simulates radiographs of one CT. Keep it for more views, as with a `Renderer`."""
+    """Simulates radiographs of one CT. Keep it for more views, as with a `Renderer`.
 
-    def __init__(self, ct: Volume, *, backend: str | None = None) -> None:
-        self.ct = ct
+    Nearly all of the time goes on two cone-beam views, so a larger `voxel_size` (see `Renderer.render`)
+    makes small pictures much quicker.
+    """
+
+    def __init__(self, ct: Volume, *, backend: str | None = None, voxel_size: float | None = None) -> None:
+        self.ct, self._voxel_size = ct, voxel_size
         self._soft_tissue = Renderer(ct, backend=backend, density=soft_tissue_share)
         self._bone = Renderer(ct, backend=backend, density=bone_share)
 
@@ -56,7 +60,9 @@ class Simulator:
         """The physics alone. The detector is flat-fielded, so the bare beam is even."""
         size, spacing = camera.image_size, camera.pixel_spacing
         beam = Beam(settings.kvp, settings.aluminium, settings.copper)
-        soft_tissue, bone = self._soft_tissue.render(camera), self._bone.render(camera)
+        soft_tissue, bone = (
+            r.render(camera, voxel_size=self._voxel_size) for r in (self._soft_tissue, self._bone)
+        )
         tissue = soft_tissue + bone
         layers = {"soft_tissue": soft_tissue, "bone": bone, "air": np.maximum(camera.sdd - tissue, 0)}
         candidates = [tissue > _THINNEST_ANATOMY_MM]
