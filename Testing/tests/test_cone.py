@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import plastimatch_peer
+from exact_rays import exact_projection, rms_of_peak
+from phantoms import CENTRE, GRIDS, blobs, centroid, torso_on, volume_of
+from xraypose import Camera, InputError, Renderer, Volume
+
+WATER = 0.0192
+SOFT_OUTLINE = pytest.mark.xfail(reason="an outline is visibly soft when a voxel is 15 pixels wide or more")
+DETECTOR = {"image_size": (90, 70), "pixel_spacing": (2.8, 3.4), "principal_point": (40.0, 38.0)}
+
+
+@pytest.fixture(scope="module", params=["scipy", "numba"])
+def backend(request):
+    pytest.importorskip(request.param)
+    return request.param
+
+
+def error_of(renderer, camera, stride=2, **options):
+    ct = renderer.ct
+    mu = WATER * np.maximum(1 + ct.voxels / 1000, 0)
+    exact = exact_projection(mu, ct.ras_from_ijk, camera.projection, camera.image_size, stride)
+    return rms_of_peak(renderer.render(camera, **options)[::stride, ::stride], exact)
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+def test_any_grid_from_any_side_is_within_one_percent_of_exact_rays(grid, backend):
+    renderer = Renderer(torso_on(grid), backend=backend)
+    for index, angles in enumerate([(0, 0, 0), (90, 0, 0), (0, 90, 0), (45, 35, 10), (-130, -50, 100)]):
+        camera = Camera.from_c_arm(*angles, isocentre=CENTRE, mirrored=index % 2 == 1, **DETECTOR)
+        assert error_of(renderer, camera) < 0.01, angles
+
+
+@pytest.mark.parametrize("grid", ["plain", "oblique and left-handed", "anisotropic"])
+@pytest.mark.parametrize(
+    ("sod", "sdd"),
+    [(160, 200), (80, 100), (72, 30), (30, 150), (30, 40), (0.3, 100)],
+    ids=["wide", "close", "close and very wide", "inside", "inside and very wide", "at the centre"],
+)
+def test_wide_fans_and_near_sources(grid, sod, sdd, backend):
+    renderer = Renderer(torso_on(grid), backend=backend)
+    for angles in [(0, 0, 0), (50, 30, 20)]:
+        camera = Camera.from_c_arm(*angles, isocentre=CENTRE, sod=sod, sdd=sdd, **DETECTOR)
+        assert error_of(renderer, camera) < 0.01, angles
+
+
+@settings(max_examples=15)
+@given(st.floats(-180, 180), st.floats(-90, 90), st.floats(-180, 180), st.floats(200, 950))
+def test_any_view_of_the_sample_is_within_one_percent(sample_renderer, primary, secondary, roll, sod):
+    geometry = {"sod": sod, "image_size": (200, 160), "pixel_spacing": (2.5, 2.8)}
+    camera = Camera.from_c_arm(primary, secondary, roll, isocentre=sample_renderer.ct.centre, **geometry)
+    assert error_of(sample_renderer, camera, stride=7) < 0.01
+
+
+@pytest.fixture(scope="module")
+def sample_renderer(sample_ct, backend):
+    return Renderer(sample_ct, backend=backend)
+
+
+@pytest.mark.parametrize("size", [(2, 2, 2), (3, 5, 2), (8, 8, 8), (40, 40, 2)])
+def test_a_tiny_volume_of_water_has_its_full_thickness(size, backend):
+    ct = volume_of(lambda offsets: 0 * offsets[..., 0], np.diag([3.0, 4, 5]), size)
+    for view, thickness in (("AP", 4 * size[1]), ("left-lateral", 3 * size[0])):
+        camera = Camera.from_view(view, isocentre=CENTRE, image_size=(33, 33), pixel_spacing=(0.5, 0.5))
+        assert Renderer(ct, backend=backend).render(camera)[16, 16] == pytest.approx(WATER * thickness, 1e-3)
+
+
+@pytest.mark.parametrize(
+    "size",
+    [(24, 20, 16), pytest.param((8, 8, 8), marks=SOFT_OUTLINE), pytest.param((2, 2, 2), marks=SOFT_OUTLINE)],
+)
+def test_the_outline_of_a_tiny_volume(size, backend):
+    ct = volume_of(lambda offsets: 0 * offsets[..., 0], np.diag(120 / np.array(size)), size)
+    for angles in [(0, 0, 0), (25, 15, 10), (45, 35, 0)]:
+        camera = Camera.from_c_arm(*angles, isocentre=CENTRE, image_size=(200, 200), pixel_spacing=(1.3, 1.3))
+        assert error_of(Renderer(ct, backend=backend), camera) < 0.01, angles
+
+
+@pytest.mark.parametrize(
+    ("view", "bead", "side"),
+    [
+        ("AP", (-20, 0, 15), +1),
+        ("PA", (-20, 0, 15), -1),
+        ("left-lateral", (0, 20, 15), +1),
+        ("right-lateral", (0, 20, 15), -1),
+    ],
+)
+def test_named_views_show_a_bead_as_seen_from_the_source(view, bead, side, backend):
+    ct = volume_of(lambda offsets: blobs(offsets, [bead], 3), GRIDS["left-handed"], (40, 40, 30))
+    geometry = {"sod": 500, "sdd": 1000, "image_size": (120, 90), "pixel_spacing": (1.0, 1.5)}
+    camera = Camera.from_view(view, isocentre=CENTRE, principal_point=(60, 50), **geometry)
+    assert_allclose(centroid(Renderer(ct, backend=backend).render(camera)), (60 + side * 40, 30), atol=0.05)
+
+
+@pytest.mark.parametrize("offset", [(0, 1500, 0), (0, 850, 0), (2000, 0, 0), (0, 0, -400)])
+def test_a_camera_that_looks_away_or_past_sees_nothing(offset, backend):
+    camera = Camera.from_view("PA", isocentre=CENTRE + offset, **DETECTOR)
+    assert_array_equal(Renderer(torso_on("plain"), backend=backend).render(camera), np.zeros((70, 90)))
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_matrix_of_either_sign_renders_the_same(mirrored):
+    renderer = Renderer(torso_on("oblique"), backend="scipy")
+    camera = Camera.from_c_arm(30, 10, isocentre=CENTRE, mirrored=mirrored, **DETECTOR)
+    for scale in (-0.01, 7):
+        bare = Camera.from_projection(scale * camera.projection, camera.image_size, camera.pixel_spacing)
+        assert_allclose(renderer.render(bare), renderer.render(camera), atol=1e-3)
+
+
+def test_padding_and_nan_count_as_air_and_the_ct_is_not_changed():
+    ct, camera = torso_on("plain"), Camera.from_c_arm(30, isocentre=CENTRE, **DETECTOR)
+    expected = Renderer(ct, backend="scipy").render(camera)
+    assert expected.dtype == np.float32
+    for padding in (-3024, np.nan):
+        voxels = np.where(ct.voxels == -1000, np.float32(padding), ct.voxels)
+        voxels.flags.writeable = False
+        assert_allclose(Renderer(Volume(voxels, ct.ras_from_ijk), backend="scipy").render(camera), expected)
+
+
+def test_a_preview_is_close_and_does_not_change_later_views(sample_ct, backend):
+    camera = Camera.from_c_arm(30, isocentre=sample_ct.centre, image_size=(128, 128), pixel_spacing=(4, 4))
+    renderer = Renderer(sample_ct, backend=backend)
+    assert error_of(renderer, camera, 5, voxel_size=0) < error_of(renderer, camera, 5, voxel_size=8) < 0.03
+    assert_array_equal(renderer.render(camera), Renderer(sample_ct, backend=backend).render(camera))
+
+
+def test_an_unknown_back_end_is_refused():
+    with pytest.raises(InputError, match=r"'cuda'.*scipy"):
+        Renderer(torso_on("plain"), backend="cuda").render(Camera.from_view("AP", isocentre=CENTRE))
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not plastimatch_peer.INSTALLED, reason="needs Plastimatch")
+@pytest.mark.parametrize(
+    ("angles", "mirrored"), [((180, 0, 0), False), ((55, 25, 15), False), ((-100, -40, 70), True)]
+)
+def test_the_sample_agrees_with_plastimatch(sample_renderer, angles, mirrored, tmp_path):
+    detector = {"image_size": (240, 180), "pixel_spacing": (2.0, 2.4), "principal_point": (100.0, 105.0)}
+    camera = Camera.from_c_arm(*angles, isocentre=sample_renderer.ct.centre, mirrored=mirrored, **detector)
+    theirs, _ = plastimatch_peer.Plastimatch(sample_renderer.ct, tmp_path).render(camera)
+    assert rms_of_peak(sample_renderer.render(camera), theirs) < 0.01
