@@ -43,12 +43,13 @@ def progress_bar() -> Iterator[Callable[[float, str], None]]:
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
     """Drop what ITK and its JPEG decoders print, even for sound files. Python's own messages still show."""
-    if sys.stderr is None or sys.stderr is not sys.__stderr__:
+    original = sys.__stderr__
+    if original is None or sys.stderr is not original:
         yield
         return
     with (
         os.fdopen(
-            os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace"
+            os.dup(2), "w", buffering=1, encoding=original.encoding, errors="backslashreplace"
         ) as terminal,
         Path(os.devnull).open("wb") as nowhere,
         redirect_stderr(terminal),

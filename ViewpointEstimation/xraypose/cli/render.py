@@ -87,7 +87,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument(
         "--interpolation",
         choices=("mixed", "nearest", "linear", "cubic", "sinc"),
-        help="for fourier: how the transform is sampled (default: mixed, of cubic and linear)",
+        help="for fourier: how the transform is sampled (default: mixed, which is quick and close)",
     )
     group.add_argument(
         "--padding",
@@ -200,6 +200,6 @@ def _rendered(ct: "Volume", camera: "Camera", arguments: Namespace) -> "np.ndarr
         return Simulator(ct).simulate(camera, np.random.default_rng(arguments.seed))
     voxel_size = 0 if arguments.full_resolution else None
     if arguments.method == "fourier":
-        fourier = FourierRenderer(ct, arguments.interpolation or "mixed", arguments.padding)
-        return fourier.render(camera, voxel_size=voxel_size)
+        interpolation = arguments.interpolation or "mixed"
+        return FourierRenderer(ct, interpolation, arguments.padding, voxel_size=voxel_size).render(camera)
     return Renderer(ct).render(camera, voxel_size=voxel_size)

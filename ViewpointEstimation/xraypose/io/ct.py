@@ -8,8 +8,9 @@ from xraypose.errors import InputError
 from xraypose.geometry.volume import TISSUE_HU, Volume
 from xraypose.io.dicom_file import is_dicom
 from xraypose.io.dicom_series import find_series
-from xraypose.io.dicom_stack import AIR_HU, stack_slices
+from xraypose.io.dicom_stack import stack_slices
 from xraypose.io.files import PathLike, reading
+from xraypose.io.hounsfield import AIR_HU
 from xraypose.io.limits import check_ct_size
 from xraypose.io.pictures import is_picture
 from xraypose.io.volume_files import is_volume_file, read_volume_file

@@ -1,5 +1,6 @@
 """A DICOM file's header, and its stored values one frame at a time."""
 
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -26,9 +27,9 @@ _SYNTAX_BY_ENCODING = {
 
 
 def is_dicom(path: Path) -> bool:
-    """Old files have no preamble, and begin at once with a tag of group 2 or 8."""
+    """Old files have no preamble, and begin at once with one of the first tags of group 2 or 8."""
     start = first_bytes(path, 132)
-    return start[128:] == b"DICM" or start[:2] in (b"\x02\x00", b"\x08\x00")
+    return start[128:] == b"DICM" or bool(re.match(rb"[\x02\x08]\x00[\x00-\x20]\x00", start))
 
 
 class DicomFile:

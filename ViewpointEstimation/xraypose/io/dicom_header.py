@@ -27,7 +27,7 @@ def header_geometry(header: Dataset, frame: int = 0) -> dict[str, Any]:
         "pixel_spacing": pixel_spacing,
         "sdd": sdd,
         "sod": sod,
-        "principal_point": _pair(_rt_principal_point(tags, pixel_spacing)) if pixel_spacing else None,
+        "principal_point": pixel_spacing and _principal_point(tags, pixel_spacing),
         "likely_mirrored": _likely_mirrored(tags),
     }
 
@@ -75,12 +75,34 @@ def _detector_spacing(tags: Dataset, magnification: float | None) -> np.ndarray 
 def _spacing_from_field(tags: Dataset) -> np.ndarray | None:
     """The field's size over the number of pixels. A round field is taken to span the shorter side."""
     size = np.array([tags.Columns, tags.Rows])
-    if (field := spacing(tags, "FieldOfViewDimensions")) is not None and tags[
-        "FieldOfViewDimensions"
-    ].VM == 2:
-        return field / size
-    diameter = positive(tags, "FieldOfViewDimensions", "IntensifierSize")
-    return np.full(2, diameter / size.min()) if diameter else None
+    for keyword in ("FieldOfViewDimensionsInFloat", "FieldOfViewDimensions", "IntensifierSize"):
+        if (field := spacing(tags, keyword)) is not None:
+            return field / (size if tags[keyword].VM == 2 else size.min())
+    return None
+
+
+def _principal_point(tags: Dataset, pixel_spacing: tuple[float, float]) -> tuple[float, float] | None:
+    """Only RT Images and Enhanced XA record it."""
+    return _pair(_rt_principal_point(tags, pixel_spacing)) or _pair(_isocentre_pixel(tags, pixel_spacing))
+
+
+def _isocentre_pixel(tags: Dataset, pixel_spacing: tuple[float, float]) -> np.ndarray | None:
+    """The image is a part of the detector, binned, turned clockwise, then flipped (C.8.11.4, C.8.19.5)."""
+    isocentre, origin = (
+        numbers(tags, "PositionOfIsocenterProjection", 2),
+        numbers(tags, "FieldOfViewOrigin", 2),
+    )
+    element = spacing(tags, "DetectorElementSpacing")
+    if isocentre is None or origin is None or element is None:
+        return None
+    size = np.array([tags.Columns, tags.Rows])
+    turns = round((number(tags, "FieldOfViewRotation") or 0) / 90) % 4
+    x, y = ((isocentre - origin)[::-1] + 0.5) * element - np.roll(size * pixel_spacing, turns) / 2
+    for _ in range(turns):
+        x, y = -y, x
+    if word(tags, "FieldOfViewHorizontalFlip") == "YES":
+        x = -x
+    return np.divide((x, y), pixel_spacing) + (size - 1) / 2
 
 
 def _rt_principal_point(tags: Dataset, pixel_spacing: tuple[float, float]) -> np.ndarray | None:

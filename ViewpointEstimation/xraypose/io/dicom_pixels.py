@@ -41,24 +41,22 @@ def high_in_bone(tags: Dataset, stored: np.ndarray) -> np.ndarray:
     sign = number(tags, "PixelIntensityRelationshipSign") if stored.ndim == 2 else None
     values = grey(stored)
     if relationship == "LIN":
-        lowest, highest = _stored_range(tags)
-        intensity = highest - values if sign == -1 else values - lowest
+        intensity = _highest_stored(tags) - values if sign == -1 else values
         # The floor keeps the noise in unexposed pixels from taking up the whole range.
-        return -np.log(np.maximum(intensity, 0) + max(float(intensity.max()), 1) / 250)
+        return -np.log(np.maximum(intensity, 0) + 1 + intensity.max(initial=0) / 4000)
     if sign:
         return values if sign < 0 else -values
-    # A modality LUT would lead logarithmic values back to linear ones (C.8.7.1.1.2).
-    if stored.ndim == 2 and relationship != "LOG":
+    # With these two, a modality LUT would lead back to linear values (C.8.7.1.1.2).
+    if stored.ndim == 2 and not (relationship in ("LOG", "DISP") and tags.get("ModalityLUTSequence")):
         values = _after_modality_lut(tags, stored)
     shown_inverted = photometric == "MONOCHROME1" or word(tags, "PresentationLUTShape") == "INVERSE"
     bone_shown_dark = word(tags, "Modality") in FLUOROSCOPY
     return values if shown_inverted == bone_shown_dark else -values
 
 
-def _stored_range(tags: Dataset) -> tuple[float, float]:
-    """The values that stand for no signal and for the most. Signed ones are counted from zero."""
+def _highest_stored(tags: Dataset) -> float:
     bits = int(positive(tags, "BitsStored") or 16) - (tags.get("PixelRepresentation") == 1)
-    return 0.0, 2.0**bits - 1
+    return 2.0**bits - 1
 
 
 def _after_modality_lut(tags: Dataset, stored: np.ndarray) -> np.ndarray:
@@ -73,7 +71,7 @@ def exposed_pixels(tags: Dataset, stored: np.ndarray) -> np.ndarray | None:
     exposed = np.ones(stored.shape[:2], bool)
     for device in ("Shutter", "Collimator"):
         for shape in words(tags, f"{device}Shape"):
-            if (opening := _opening(tags, device, shape, *exposed.shape)) is not None:
+            if (opening := _opening(tags, device, shape)) is not None:
                 exposed &= opening
     if stored.ndim == 2 and (padding := is_padding(tags, stored)) is not None:
         exposed &= ~padding
@@ -82,14 +80,18 @@ def exposed_pixels(tags: Dataset, stored: np.ndarray) -> np.ndarray | None:
     return exposed if exposed.any() and not exposed.all() else None
 
 
-def _opening(tags: Dataset, device: str, shape: str, rows: int, columns: int) -> np.ndarray | None:
+def _opening(tags: Dataset, device: str, shape: str) -> np.ndarray | None:
     """True inside one shape. Its coordinates count from 1, and pairs are (row, column) (C.7.6.11)."""
+    rows, columns = tags.Rows, tags.Columns
     row, column = np.ogrid[1 : rows + 1, 1 : columns + 1]
     if shape == "RECTANGULAR":
         left, right, upper, lower = np.array([number(tags, device + edge) for edge in _EDGES], dtype=float)
+        edge = int(device == "Shutter")  # a collimator's edge is itself hidden (C.8.7.3.1.1)
         # Some makers write edges in units of their own. Those are no guide to this image.
         if 0 <= left < right <= columns + 1 and 0 <= upper < lower <= rows + 1:
-            return (left <= column) & (column <= right) & (upper <= row) & (row <= lower)
+            return (
+                (left < column + edge) & (column - edge < right) & (upper < row + edge) & (row - edge < lower)
+            )
     elif shape == "CIRCULAR":
         centre = numbers(tags, f"CenterOfCircular{device}", 2)
         if centre is not None and (radius := positive(tags, f"RadiusOfCircular{device}")):

@@ -17,6 +17,7 @@ from xraypose.threads import Progress
 
 # Cone-beam CT comes under several modalities, so those that are surely something else are named instead.
 _NOT_CT = ("MR", "PT", "NM", "US", "SEG", "RTDOSE")
+_SAME_SCAN = ("PatientID", "StudyInstanceUID", "FrameOfReferenceUID")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ def find_series(path: Path, series: int | None, report: Progress) -> list[Slice]
                     seen.add(instance)
                     key = (found.tags.get("SeriesInstanceUID"), found.tags.Rows, found.tags.Columns)
                     _add_to_parallel_stack(stacks[key], found)
-    volumes = [stack for group in stacks.values() for stack in group if len(stack) > 1]
+    volumes = [stack for group in stacks.values() for stack in group if _has_depth(stack)]
     if not volumes and not path.is_dir():
         raise InputError("a CT must be a 3D volume, but this is a 2D image; give the folder of the series")
     if not volumes:
@@ -89,6 +90,11 @@ def _add_to_parallel_stack(stacks: list[list[Slice]], new: Slice) -> None:
     stacks.append([new])
 
 
+def _has_depth(stack: list[Slice]) -> bool:
+    """Not so for a single image, or for the repeats of one slice by which contrast is timed."""
+    return bool(np.ptp([each.position for each in stack], axis=0).any())
+
+
 def _chosen(stacks: list[list[Slice]], series: int | None) -> list[Slice]:
     """The obvious one of `stacks`, which come longest first. A choice between two scans never is."""
     listing = ", ".join(_description(stack) for stack in stacks[:12]) + ", ..." * (len(stacks) > 12)
@@ -96,10 +102,11 @@ def _chosen(stacks: list[list[Slice]], series: int | None) -> list[Slice]:
         stacks = [stack for stack in stacks if number(stack[0].tags, "SeriesNumber") == series]
         if not stacks:
             raise InputError(f"there is no CT series {series}; there are {listing}")
-    scans = {
-        (stack[0].tags.get("StudyInstanceUID"), stack[0].tags.get("FrameOfReferenceUID")) for stack in stacks
-    }
-    stacks = [stack for stack in stacks if word(stack[0].tags, "ImageType") != "DERIVED"] or stacks
+    scans = {tuple(word(stack[0].tags, keyword) for keyword in _SAME_SCAN) for stack in stacks}
+    # Reformats are derived, but so are some scanners' main series, beside a few original planning slices.
+    originals = [stack for stack in stacks if word(stack[0].tags, "ImageType") != "DERIVED"]
+    if originals and 4 * len(originals[0]) >= len(stacks[0]):
+        stacks = originals
     if len(scans) == 1 and (len(stacks) == 1 or len(stacks[0]) >= 2 * len(stacks[1])):
         return stacks[0]
     raise InputError(

@@ -7,11 +7,10 @@ from xraypose.geometry.volume import RAS_FROM_LPS
 from xraypose.io.dicom_series import Slice
 from xraypose.io.dicom_tags import is_padding, number
 from xraypose.io.files import reading
+from xraypose.io.hounsfield import AIR_HU, rescaled
 from xraypose.io.limits import check_ct_size
-from xraypose.io.nifti import rescaled
 from xraypose.threads import Progress
 
-AIR_HU = -1000
 _WIDEST_GAP_MM = 15.0
 # Scanners round positions, so a slice this share of a step from its place is taken to be there.
 _IN_PLACE = 0.05
@@ -44,16 +43,10 @@ def stack_slices(slices: list[Slice], report: Progress) -> tuple[np.ndarray, np.
         plane = _hounsfield_units(each)
         if voxels.dtype == np.int16 and not np.array_equal(plane, plane.astype(np.int16)):
             voxels = voxels.astype(np.float32)
-        for k in range(filled, filled := int(place) + 1):
-            if k == place:
-                voxels[k] = plane
-            else:
-                share = (k - places[index - 1]) / (place - places[index - 1])
-                voxels[k] = np.rint(
-                    share * np.maximum(plane, AIR_HU, dtype=float)
-                    + (1 - share) * np.maximum(below, AIR_HU, dtype=float)
-                )
-        below = plane
+        for k in range(filled, int(place) + 1):
+            share = (k - places[index - 1]) / (place - places[index - 1])
+            voxels[k] = plane if k == place else _blended(below, plane, share)
+        below, filled = plane, int(place) + 1
 
     lps_from_ijk = np.eye(4)
     lps_from_ijk[:3] = np.column_stack([*steps, offsets[-1] / (count - 1), slices[0].position])
@@ -69,6 +62,12 @@ def _even_count(heights: np.ndarray) -> int:
     if gaps.max() > max(_WIDEST_GAP_MM, 2.5 * usual):
         raise InputError(f"slices are missing: there is a gap of {gaps.max():.0f} mm between two of them")
     return int(np.sum(np.where(np.abs(gaps / usual - 1) < 0.25, 1, gaps / usual)).round()) + 1
+
+
+def _blended(below: np.ndarray, above: np.ndarray, share_above: float) -> np.ndarray:
+    """Padding far below air would eat into the tissue next to it, so it counts as air."""
+    below, above = (np.maximum(plane.astype(np.float32), AIR_HU) for plane in (below, above))
+    return np.rint(below + share_above * (above - below))
 
 
 def _hounsfield_units(each: Slice) -> np.ndarray:

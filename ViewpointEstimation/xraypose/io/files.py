@@ -84,10 +84,19 @@ def identity(path: PathLike) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino or hash(Path(path).resolve())
 
 
-def make_folder(path: Path) -> None:
+def check_folder(path: Path) -> None:
+    """Refuse a folder that could not be made or written, before any work is spent."""
     with blaming(path):
-        if path.exists() and not path.is_dir():
-            raise InputError("this is a file, not a folder")
+        nearest = next((each for each in (path, *path.parents) if each.exists()), path)
+        if nearest.is_file():
+            raise FileError(nearest, "this is a file, not a folder")
+        if not os.access(nearest, os.W_OK):
+            raise InputError("this folder cannot be written")
+
+
+def make_folder(path: Path) -> None:
+    check_folder(path)
+    with blaming(path):
         path.mkdir(parents=True, exist_ok=True)
 
 

@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -10,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from xraypose.errors import InputError
 from xraypose.geometry.volume import RAS_FROM_LPS
 from xraypose.io.files import TRUNCATED, first_bytes
+from xraypose.io.hounsfield import rescaled
 from xraypose.threads import Progress
 
 # Each field's type, and its offset in NIfTI-1; then the same in NIfTI-2 (nifti1.h, nifti2.h).
@@ -27,10 +29,15 @@ _FIELDS = {
     "qoffset": ("3f4", 268, "3f8", 376),
     "srow": ("(3,4)f4", 280, "(3,4)f8", 400),
 }
+
+
+def _layout(start: int) -> np.dtype:
+    fields: Any = {name: field[start : start + 2] for name, field in _FIELDS.items()}
+    return np.dtype(fields)
+
+
 _LAYOUT_BY_FIRST_BYTES = {
-    np.array(length, f"{order}i4").tobytes(): np.dtype(
-        {name: field[start : start + 2] for name, field in _FIELDS.items()}  # type: ignore[arg-type]
-    ).newbyteorder(order)
+    np.array(length, f"{order}i4").tobytes(): _layout(start).newbyteorder(order)
     for length, start in ((348, 0), (540, 2))
     for order in ("<", ">")
 }
@@ -67,19 +74,6 @@ def read_nifti(
     ras_from_ijk[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
     slope, intercept = np.nan_to_num([header["scl_slope"], header["scl_inter"]]).tolist()
     return rescaled(voxels, slope, intercept) if slope else voxels, ras_from_ijk
-
-
-def rescaled(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
-    """`stored * slope + intercept`: int16 if that holds it exactly, and otherwise float32."""
-    if (slope, intercept) == (1, 0):
-        return stored
-    ends = np.array([stored.min(), stored.max()], float) * slope + intercept
-    whole = stored.dtype.kind in "iu" and slope % 1 == intercept % 1 == 0
-    exact = whole and np.abs([*ends, slope, intercept]).max() < 2**15
-    values = stored.astype(np.int16 if exact else np.float32)  # what wraps round here wraps back below
-    values *= values.dtype.type(slope)
-    values += values.dtype.type(intercept)
-    return values
 
 
 def _ras_from_ijk(header: np.void) -> np.ndarray:

@@ -43,11 +43,12 @@ def draw_overlay(radiograph: Radiograph, drr: np.ndarray, result: Result) -> Ima
     if radiograph.exposed is not None:
         exposed = np.array(Image.fromarray(radiograph.exposed).resize(size, Image.Resampling.NEAREST))
     xray = windowed(-pixels if result.inverted else pixels, ndimage.binary_erosion(exposed)) * exposed
+    coarse = ndimage.gaussian_filter(drr, 10)  # the body's thickness, which would drown the bones
     edged = Image.fromarray(xray).convert("RGB")
-    edged.paste(_EDGE, mask=Image.fromarray(_edges(drr)))
+    edged.paste(_EDGE, mask=Image.fromarray(_edges(drr, coarse)))
     panels = {
         "X-ray": Image.fromarray(xray),
-        "DRR at the estimated pose": Image.fromarray(windowed(drr, drr > 0)),
+        "DRR at the estimated pose": Image.fromarray(windowed(drr - 0.7 * coarse, drr > 0)),
         "The DRR's edges over the X-ray": edged,
     }
 
@@ -93,10 +94,9 @@ def pose_in_words(result: Result) -> str:
     )
 
 
-def _edges(drr: np.ndarray) -> np.ndarray:
+def _edges(drr: np.ndarray, coarse: np.ndarray) -> np.ndarray:
     """Opacity, uint8, of thin lines along the crests of the DRR's gradient, as in Canny's method."""
-    # The slope of the body's outline would drown the bones, so it is taken away first.
-    detail = ndimage.gaussian_filter(drr, 1.5) - ndimage.gaussian_filter(drr, 10)
+    detail = ndimage.gaussian_filter(drr, 1.5) - coarse
     gradient = np.array(np.gradient(detail))
     strength = np.hypot(*gradient)
     here, across = np.indices(drr.shape), gradient / np.maximum(strength, 1e-12)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from xraypose.errors import InputError
 from xraypose.io.files import first_bytes
@@ -25,7 +25,7 @@ def grey(pixels: np.ndarray) -> np.ndarray:
     return pixels.astype(np.float32) if pixels.ndim == 2 else pixels[..., :3] @ _LUMA
 
 
-def _opened(path: Path) -> Image.Image:
+def _opened(path: Path) -> ImageFile.ImageFile:
     try:
         return Image.open(path, formats=("PNG", "JPEG", "TIFF"))
     except Image.DecompressionBombError:
@@ -56,5 +56,5 @@ class PictureFile:
                 colours = sitk.GetArrayFromImage(deep).reshape(self.frame_count, *colours.shape[:2], -1)[
                     frame
                 ]
-        opaque = colours[..., 3:].all(axis=-1)
+        opaque = np.asarray(colours[..., 3:].all(axis=-1))
         return Radiograph(grey(colours), exposed=opaque if opaque.any() and not opaque.all() else None)

@@ -39,7 +39,10 @@ def camera_from_json(content: dict[str, Any]) -> Camera:
     mirrored = content.get("mirrored")
     if mirrored not in (True, False, None):
         raise InputError("mirrored must be true or false")
-    return Camera.from_projection(*(content[key] for key in _CAMERA_KEYS), mirrored=mirrored)
+    try:
+        return Camera.from_projection(*(content[key] for key in _CAMERA_KEYS), mirrored=mirrored)
+    except OverflowError:
+        raise InputError("one of the camera's numbers is too large") from None
 
 
 def result_to_json(result: Result) -> dict[str, Any]:

@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from xraypose.errors import InputError
-from xraypose.io.files import FileError, PathLike, blaming, first_bytes, identity, make_folder, replacing
+from xraypose.io.files import (
+    FileError,
+    PathLike,
+    blaming,
+    check_folder,
+    first_bytes,
+    identity,
+    make_folder,
+    replacing,
+)
 from xraypose.io.overlay import is_overlay, save_overlay
 from xraypose.io.result import Result
 from xraypose.io.result_files import json_text, read_json, result_to_json, tfm_text
@@ -37,6 +46,7 @@ class ResultFolder:
         self.summary_path = self.path / "summary.csv"
         self._inputs = {identity(each) for each in inputs} - {None}
         self._written: set[str] = set()
+        check_folder(self.path)
         with blaming(self.summary_path):
             if self.summary_path.exists() and self.summary_path.stat().st_size:
                 heading = first_bytes(self.summary_path, 100).splitlines()[0]
