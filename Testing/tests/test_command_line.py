@@ -248,8 +248,9 @@ def test_a_bead_lands_on_its_pixel(call, bead, view, pixel):
     )
     image = pixels_of("a.nrrd")
     assert centroid(image * (image > 0.02)) == pytest.approx(pixel, abs=0.2)
-    # Magnified twice, the shadow covers 16 x 16 mm, or 128 pixels.
-    assert image[image > 0.005].sum() == pytest.approx(128 * 8 * 0.0192, rel=0.06)
+    # Magnified twice, the shadow covers 16 x 16 mm, or 128 pixels. A Fourier view rings round it.
+    tolerance = 0.1 if "fourier" in view else 0.02
+    assert image[image > 0.005].sum() == pytest.approx(128 * 8 * 0.0192, rel=tolerance)
 
 
 @pytest.mark.parametrize("suffix", [".nrrd", ".nii.gz", ".mha", ".NRRD"])

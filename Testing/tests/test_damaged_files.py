@@ -64,7 +64,7 @@ VALUES = st.recursive(
     max_leaves=8,
 )
 RESULT = CAMERA | {"verdict": "failed", "reason": "", "confidence": 0, "score": 0, "inverted": False}
-RESULT |= {"alternatives": [], "assumed": {}, "mirrored": False, "format": 1}
+RESULT |= {"alternatives": [], "assumed": {}, "mirrored": False, "format": 1, "table_axis": None}
 
 
 @settings(max_examples=300)

@@ -79,6 +79,13 @@ def test_a_written_result_reads_back(tmp_path):
     assert sorted(path.name for path in files.json.parent.iterdir()) == ["a.json", "a.png", "a.tfm"]
 
 
+def test_a_localizer_stays_a_fan_beam(tmp_path):
+    scout = replace(RESULT, camera=replace(ap_camera(), table_axis=1))
+    files = ResultFolder(tmp_path).write("a", scout, PICTURE, image="a")
+    # magnified across the table, but not along it
+    assert read_camera(files.json).project([210, -150, -880]) == pytest.approx((30, 30))
+
+
 def test_a_result_saved_in_format_1_still_reads():
     """The file is what `xraypose demo` wrote; the truth was LAO 155, cranial 8, roll 5."""
     result = read_result(Path(__file__).parent / "data" / "result_format_1.json")

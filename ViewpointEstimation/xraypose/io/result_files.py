@@ -1,6 +1,7 @@
 """Results and cameras as JSON, and poses as ITK transforms. docs/files.md describes both."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -28,6 +29,7 @@ def camera_to_json(camera: Camera) -> dict[str, Any]:
         "pixel_spacing": list(camera.pixel_spacing),
         "sdd": camera.sdd,
         "principal_point": list(camera.principal_point),
+        "table_axis": camera.table_axis,
         "c_arm_angles": camera.c_arm_angles._asdict(),
     }
 
@@ -39,10 +41,14 @@ def camera_from_json(content: dict[str, Any]) -> Camera:
     mirrored = content.get("mirrored")
     if mirrored not in (True, False, None):
         raise InputError("mirrored must be true or false")
+    table_axis = content.get("table_axis")
+    if table_axis not in (0, 1, None):
+        raise InputError("table_axis must be 0, 1 or null")
     try:
-        return Camera.from_projection(*(content[key] for key in _CAMERA_KEYS), mirrored=mirrored)
+        camera = Camera.from_projection(*(content[key] for key in _CAMERA_KEYS), mirrored=mirrored)
     except OverflowError:
         raise InputError("one of the camera's numbers is too large") from None
+    return camera if table_axis is None else replace(camera, table_axis=int(table_axis))
 
 
 def result_to_json(result: Result) -> dict[str, Any]:
