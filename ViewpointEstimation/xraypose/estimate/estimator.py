@@ -1,28 +1,18 @@
 """The pose of an X-ray from a CT: propose, refine, judge."""
 
-from dataclasses import replace
-from functools import cached_property
-
 import numpy as np
 
-from xraypose.estimate.candidate import Candidate, distinct
+from xraypose.estimate.candidate import distinct
+from xraypose.estimate.contest import Contest
 from xraypose.estimate.plan import sweeps
-from xraypose.estimate.refine import Stage, refine
 from xraypose.estimate.search import Search
 from xraypose.estimate.structure import Structure
-from xraypose.estimate.target import Target
-from xraypose.estimate.verdict import judge
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import Volume
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Alternative, Result
 from xraypose.render.cone import Renderer
 from xraypose.threads import Progress, run_with_progress
-
-_SIFT = Stage(pixels=30, steps=3, tolerance=0.1, weighs_agreement=False)
-_SETTLE = Stage(pixels=44, steps=6, tolerance=0.05, weighs_agreement=False)
-_COMPARE = Stage(pixels=80, steps=8, tolerance=0.03, weighs_agreement=True)
-_POLISH = Stage(pixels=200, steps=8, tolerance=0.01, weighs_agreement=True)
 
 
 class Estimator:
@@ -39,57 +29,44 @@ class Estimator:
         return run_with_progress(lambda report: self._solve(radiograph, report, start), progress)
 
     def _solve(self, radiograph, report, start=None):
-        target = Target(radiograph)
-        structure = self._structure
-        self.trace = []
-        free = radiograph.sdd is None or radiograph.pixel_spacing is None
-
-        def run(cands, stage):
-            c = max(cands, key=lambda c: c.score).camera
-            mag = c.sdd / max(c.depth(structure.centre), structure.radius)
-            px = structure.nearest_voxel_size(
-                max(min(target.width / mag, structure.width) / stage.pixels, structure.finest_voxel)
-            )
-            out = refine(
-                structure,
-                target.level(px * mag),
-                cands,
-                replace(stage, frees_focal_length=free and stage.weighs_agreement),
-                lambda d: report(0.5, "Refining"),
-            )
-            self.trace.append((stage.pixels, sorted(out, key=lambda c: -c.score)))
-            return out
-
-        def best(cands, n):
-            return distinct(cands, n, structure.centre, 6, 8)
-
-        finalists = []
-        for sweep in sweeps(radiograph, target.width, structure.width):
-            found = self._search.propose(target, sweep, lambda d: report(0.2, "Searching"))
-            self.trace.append((0, found))
-            found = best(run(found, _SIFT), sweep.keep // 5)
-            found = best(run(found, _SETTLE), 4)
-            if radiograph.mirrored is None:
-                found += run(
-                    [
-                        replace(c.mirror_twin(structure.centre_in_view(c.camera)), score=c.score)
-                        for c in found[:2]
-                    ],
-                    _SETTLE,
+        tick = lambda: report(0.5, "Searching")
+        contest = Contest(self._structure, radiograph, tick)
+        self.log = []
+        self.trace = contest.trace
+        seen = None
+        for sweep in sweeps(radiograph, contest.target.width, self._structure.width):
+            contest.enter(self._search.propose(contest.target, sweep, tick), sweep.views.pixels)
+            for again in (0, 1):
+                f = contest.finalists
+                w = sorted(
+                    contest.weigh(f[:2] + [c for c in f[2:4] if c.score > 0.7 * f[0].score]),
+                    key=lambda p: -p[0].score,
                 )
-            finalists = best(run(found + finalists, _COMPARE), 5)
-            judgement = judge(finalists[0], finalists[1:])
-            if judgement.verdict == "reliable":
+                keep = distinct([c for c, _ in w], 9, self._structure.centre)
+                w = [p for p in w if any(p[0] is k for k in keep)]
+                (b, e), rest = w[0], w[1:]
+                lead = min((e.lead_over(r) for _, r in rest), default=9)
+                rs = max((c.score for c, _ in rest), default=0)
+                rt = max((r.texture for _, r in rest), default=0)
+                sd = np.sqrt(np.diag(e.covariance))
+                self.log.append(
+                    (b, b.score, rs, e.texture, rt, e.significance, lead, np.degrees(sd[:3].max()))
+                )
+                good = e.significance > 6.5 and lead > 4 and e.texture > 0.25 and rs < 0.8 * b.score
+                if good or again or (seen is not None and abs(seen - b.score) < 0.02):
+                    break
+                contest.challenge()
+            seen = b.score
+            if good:
                 break
-        self.finalists = finalists
-        (winner,) = run(finalists[:1], _POLISH)
+        winner = contest.polish(b)
         return Result(
             winner.camera,
-            judgement.verdict,
-            judgement.reason,
-            judgement.confidence,
+            "reliable" if good else "ambiguous",
+            "",
+            0.5,
             winner.score,
             winner.polarity < 0,
-            tuple(Alternative(c.camera, c.score) for c in finalists[1:]),
+            tuple(Alternative(c.camera, c.score) for c, _ in rest),
             radiograph.assumed,
         )

@@ -11,6 +11,9 @@ HIGH_PASS = 1.6
 """The width, in pixels or voxels, of the local mean that is taken away. It is taken away twice, because
 once leaves the curvature of the body's outline, which swamps bone."""
 
+SMOOTHING = 0.5
+"""Pixels of blur, against aliasing."""
+
 _CONTRAST_WINDOW = 2.5
 _CONTRAST_FLOOR = 0.5
 

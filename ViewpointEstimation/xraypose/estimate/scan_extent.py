@@ -6,6 +6,7 @@ from scipy.spatial import ConvexHull
 
 from xraypose.geometry.volume import Volume, transform_points
 
+_TAPER = 1.5
 _FACETS_TRIED = 60
 # A cut shows as a broad face right at the hull, where skin would only touch it and widen inwards.
 _LEAST_FACE = 0.15
@@ -42,6 +43,6 @@ def known_share(volume: Volume, planes: np.ndarray) -> np.ndarray:
     k, j, i = (axis.astype(np.float32) for axis in np.indices(known.shape, sparse=True))
     for plane in planes:
         in_ijk = plane @ volume.ras_from_ijk
-        a, b, c, d = (-in_ijk / np.linalg.norm(in_ijk[:3])).astype(np.float32)
+        a, b, c, d = (-in_ijk / np.linalg.norm(in_ijk[:3]) / _TAPER).astype(np.float32)
         np.minimum(known, (c * k + b * j + d) + a * i, out=known)
     return np.maximum(known, 0, out=known)

@@ -11,7 +11,7 @@ from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import TISSUE_HU, Volume
 from xraypose.render.attenuation import MU_WATER, attenuation
 from xraypose.render.pyramid import Pyramid
-from xraypose.render.shear_warp import Projector
+from xraypose.render.projector import Projector
 
 _AIR_MARGIN = 25.0
 _TISSUE_MU = MU_WATER * (1 + TISSUE_HU / 1000)
@@ -98,13 +98,15 @@ class Structure:
         """Renders the structure whose scale suits pixels of `voxel_size` mm."""
         level = self._level(voxel_size)
         if level not in self._projectors:
-            volume = self._pyramid[level]
+            volume = self._pyramid[max(level, 0)]
             sigmas = HIGH_PASS * self._pyramid.voxel_size(level) / volume.spacing
             known = known_share(volume, self._cuts)
             mean = _blur(volume.voxels * known, sigmas) / np.maximum(_blur(known, sigmas), np.float32(1e-4))
             detail = Volume((volume.voxels - mean) * known, volume.ras_from_ijk)
-            self._projectors[level] = Projector(detail, self._backend)
+            self._projectors[level] = Projector(
+                detail, self._backend, most_skew=max(2.0, 2 * self._pyramid.voxel_size(level))
+            )
         return self._projectors[level]
 
     def _level(self, voxel_size: float) -> int:
-        return self._pyramid.level_for(voxel_size * 2**0.25)
+        return round(2 * np.log2(voxel_size / self._pyramid.voxel_size(0)))

@@ -1,18 +1,18 @@
 """The X-ray as the estimator sees it: its local structure, at any scale."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from xraypose.estimate.features import Window, blur
+from xraypose.estimate.features import SMOOTHING, Window, blur
 from xraypose.estimate.field import WORKING_SIDE, exposed_field
 from xraypose.io.radiograph import Radiograph
 from xraypose.render.pyramid import area_weights
 
 # A DRR is blurred by its two interpolations; this many pixels of blur gives the X-ray the same.
 _RENDERING_BLUR = 0.55
-SMOOTHING = 0.5
 _LARGEST_SIDE = 1024
 
 
@@ -26,6 +26,10 @@ class TargetLevel:
     window: Window
     features: np.ndarray
     """Of unit contrast, and zero outside the exposed field."""
+
+    @cached_property
+    def energy(self) -> float:
+        return float((self.features**2).sum())
 
     @property
     def size(self) -> tuple[int, int]:

@@ -48,6 +48,12 @@ class Camera:
     """Columns, rows."""
     pixel_spacing: tuple[float, float]
     """Millimetres per column and per row, at the detector."""
+    table_axis: int | None = field(default=None, kw_only=True)
+    """For a CT localizer, the pixel axis (0 for columns, 1 for rows) along which the table moved.
+
+    The rays are parallel along it and fan out across it. `project` and the cone-beam renderer honour that;
+    `source` is the source's place at the principal point, and `projection` the pinhole that stands there.
+    """
     front_is_known: bool = field(default=True, repr=False)
     """False for a camera from a bare matrix, whose sign may be arbitrary; see `facing`."""
 
@@ -210,7 +216,11 @@ class Camera:
     def project(self, points: ArrayLike) -> np.ndarray:
         """The (column, row) of RAS points of shape (..., 3)."""
         homogeneous = transform_points(self.projection, np.asarray(points))
-        return homogeneous[..., :2] / homogeneous[..., 2:]
+        pixels = homogeneous[..., :2] / homogeneous[..., 2:]
+        if (axis := self.table_axis) is not None:
+            along = (np.asarray(points) - self.source) @ self.rotation[axis]
+            pixels[..., axis] = self.intrinsics[axis, 2] + self.intrinsics[axis, axis] * along / self.sdd
+        return pixels
 
     def depth(self, points: ArrayLike) -> np.ndarray:
         """Millimetres in front of the source, along z, of RAS points of shape (..., 3)."""

@@ -9,6 +9,7 @@ from xraypose.errors import InputError
 from xraypose.geometry.camera import Camera
 
 ASSUMED_SDD = 1000.0
+ASSUMED_GANTRY_RADIUS = 570.0
 ASSUMED_DETECTOR_SIDE = 430.0
 MIN_IMAGE_SIDE = 16
 
@@ -65,7 +66,7 @@ class Radiograph:
         """The geometry that is unknown, by name, with the values that stand in for it."""
         defaults = {
             "pixel_spacing": (ASSUMED_DETECTOR_SIDE / max(self.image_size),) * 2,
-            "sdd": ASSUMED_SDD,
+            "sdd": ASSUMED_GANTRY_RADIUS if self.is_localizer else ASSUMED_SDD,
             "principal_point": tuple((side - 1) / 2 for side in self.image_size),
         }
         return {name: value for name, value in defaults.items() if getattr(self, name) is None}

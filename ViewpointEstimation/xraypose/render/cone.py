@@ -7,7 +7,7 @@ from xraypose.geometry.volume import Volume
 from xraypose.render.attenuation import attenuation
 from xraypose.render.kernel import default_backend
 from xraypose.render.pyramid import Density, Pyramid
-from xraypose.render.shear_warp import Projector
+from xraypose.render.projector import Projector
 
 # With fewer voxels than this across the volume, averaging shows against an exact ray, and saves little.
 _FEWEST_VOXELS_ACROSS = 170

@@ -9,7 +9,7 @@ import numpy as np
 
 from xraypose.errors import InputError
 
-BACKENDS = ("numba", "scipy")
+BACKENDS = ("numba", "scipy", "torch")
 
 
 class Taps(NamedTuple):

@@ -18,8 +18,14 @@ _LEAST_SHRINK = 1.15
 
 def area_weights(old_count: int, new_count: int) -> np.ndarray:
     """The (new, old) matrix that averages a row of cells into another number of cells of the same extent."""
-    edges = np.linspace(0, old_count, new_count + 1)[:, None]
-    covered = np.clip(edges - np.arange(old_count), 0, 1)
+    offsets = np.linspace(0, old_count, new_count + 1)[:, None] - np.arange(old_count) - 0.5
+    if old_count % new_count == 0:
+        covered = np.clip(offsets + 0.5, 0, 1)
+    else:
+        # Cells that are cut must slope, or a smooth gradient comes out rippled.
+        offsets = np.clip(offsets, -1, 1)
+        covered = 0.5 + offsets - offsets * np.abs(offsets) / 2
+        covered[0], covered[-1] = 0, 1
     return (np.diff(covered, axis=0) * new_count / old_count).astype(np.float32)
 
 

@@ -1,0 +1,131 @@
+"""How well the CT matches the X-ray at given poses, and how that changes with the pose."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from xraypose.estimate.candidate import Candidate
+from xraypose.estimate.features import SMOOTHING, blur, gradients
+from xraypose.estimate.structure import Structure
+from xraypose.estimate.target import TargetLevel
+from xraypose.geometry.camera import Camera
+from xraypose.render.projector import Projector
+
+_AGREEMENT_WINDOW = 3.0
+
+
+class View:
+    """A candidate on the pixel grid of one level, with the point in the CT that it turns about."""
+
+    def __init__(self, camera: Camera, polarity: int, pivot: np.ndarray, projector: Projector) -> None:
+        self.camera, self.polarity, self.pivot, self.projector = camera, polarity, pivot, projector
+        self.place = camera.rotation @ (pivot - camera.source)
+        """The pivot in the camera's frame."""
+
+    @classmethod
+    def of(cls, candidate: Candidate, structure: Structure, level: TargetLevel) -> "View":
+        camera = candidate.camera.resized(level.size)
+        pivot = structure.centre_in_view(camera)
+        pixel = max(float(camera.depth(pivot)), structure.radius / 4) / camera.intrinsics[1, 1]
+        return cls(camera, candidate.polarity, pivot, structure.projector(pixel))
+
+    def moved(self, turn: np.ndarray, shift: np.ndarray, zoom: float = 1.0) -> "View":
+        """With the CT turned about the pivot and shifted, in the camera's frame.
+
+        `shift` is a share of the pivot's depth. `zoom` multiplies that depth and the focal length together.
+        """
+        place = (self.place + self.place[2] * shift) * [1, 1, zoom]
+        rotation, intrinsics = turn @ self.camera.rotation, self.camera.intrinsics * [zoom, zoom, 1]
+        camera = replace(
+            self.camera, rotation=rotation, source=self.pivot - place @ rotation, intrinsics=intrinsics
+        )
+        return View(camera, self.polarity, self.pivot, self.projector)
+
+
+class Match:
+    """A batch of views, rendered and compared with the X-ray. Arrays are [view, ...]."""
+
+    def __init__(self, level: TargetLevel, views: Sequence[View]) -> None:
+        self.level, self._views = level, views
+        images = np.array(
+            [view.polarity * view.projector.project(view.camera, with_nearness=True) for view in views]
+        )
+        self._detail = level.window.high_pass(blur(images, SMOOTHING))
+        self._gain = level.window.contrast_gain(self._detail[:, 0])
+        self.features = self._detail[:, 0] * self._gain
+
+    @cached_property
+    def _product(self) -> np.ndarray:
+        return self.features * self.level.features
+
+    @cached_property
+    def _energy(self) -> np.ndarray:
+        return self.features * self.features
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """The correlation over the whole X-ray, so that a pose gains by explaining more of it."""
+        return self._product.sum(axis=(1, 2)) / np.sqrt(
+            self._energy.sum(axis=(1, 2)) * self.level.energy + 1e-6
+        )
+
+    def normal_equations(
+        self, parameters: int, weighs_agreement: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The Gauss-Newton matrix, and the weighted Jacobian and residual whose product is its right side.
+
+        The parameters are those of `View.moved`: a rotation vector, a shift and, if seventh, the zoom's log.
+        The X-ray is modelled as the DRR times a slope, plus noise. With `weighs_agreement` both are fitted
+        locally, which sets aside tools and tissue that has moved.
+        """
+        window, wanted = self.level.window, self.level.features
+        if weighs_agreement:
+            shared = np.maximum(window.mean(self._product, _AGREEMENT_WINDOW), 0)
+            slope = shared / (window.mean(self._energy, _AGREEMENT_WINDOW) + np.float32(0.02))
+            noise = window.mean(wanted * wanted, _AGREEMENT_WINDOW) - slope * shared + np.float32(0.1)
+            weight = slope / noise
+        else:
+            ratio = self._product.sum(axis=(1, 2)) / (self._energy.sum(axis=(1, 2)) + np.float32(1e-6))
+            slope = weight = np.maximum(ratio, np.float32(0.1))[:, None, None]
+        jacobian = self._jacobian(parameters)
+        weighted = jacobian * weight[:, None]
+        flat = (len(jacobian), parameters, -1)
+        hessian = weighted.reshape(flat) @ (jacobian * slope[:, None]).reshape(flat).transpose(0, 2, 1)
+        return hessian.astype(float), weighted, wanted - slope * self.features
+
+    def _jacobian(self, parameters: int) -> np.ndarray:
+        """[view, parameter, row, column].
+
+        A turn about the source moves all depths alike, so the plain integral gives its effect. A shift moves
+        each depth by the inverse of its distance, so the integral weighted by nearness gives that.
+        """
+        fx, fy, cx, cy, px, py, pz, fan_x, fan_y = np.array(
+            [
+                [*view.camera.intrinsics[[0, 1, 0, 1], [0, 1, 2, 2]], *view.place]
+                + [view.camera.table_axis != axis for axis in (0, 1)]
+                for view in self._views
+            ],
+            np.float32,
+        ).T[..., None, None]
+        px, py = px / pz, py / pz
+        x = (np.arange(self._detail.shape[3], dtype=np.float32) - cx) / fx
+        y = (np.arange(self._detail.shape[2], dtype=np.float32)[:, None] - cy) / fy
+        per_column, per_row = gradients(self._detail)
+        gain_x, gain_y = self._gain * fx, self._gain * fy
+        plain_x, plain_y = per_column[:, 0] * gain_x, per_row[:, 0] * gain_y
+        near_x, near_y = per_column[:, 1] * gain_x * pz, per_row[:, 1] * gain_y * pz
+        # Along a localizer's table, depth does not change the magnification.
+        plain_radial = x * fan_x * plain_x + y * fan_y * plain_y
+        near_radial = x * fan_x * near_x + y * fan_y * near_y
+        columns = [
+            y * plain_radial + plain_y - near_y - py * near_radial,
+            near_x - x * plain_radial - plain_x + px * near_radial,
+            y * plain_x - x * plain_y - py * near_x + px * near_y,
+            -near_x,
+            -near_y,
+            near_radial,
+            near_radial - plain_radial,
+        ]
+        return np.stack(columns[:parameters], axis=1)
