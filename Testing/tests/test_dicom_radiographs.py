@@ -101,7 +101,9 @@ def test_a_file_with_no_preamble(tmp_path):
 def test_spacing(read, tags, expected):
     radiograph = read(**tags)
     assert radiograph.pixel_spacing == expected
-    assert ("pixel_spacing" in radiograph.assumed) == (expected is None)
+    assert ("pixel_spacing" in radiograph.assumed) == (
+        not any("PixelSpacing" in tag for tag in tags) or not expected
+    )
 
 
 @pytest.mark.parametrize(

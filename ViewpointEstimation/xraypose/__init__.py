@@ -8,11 +8,11 @@ if TYPE_CHECKING:
     from xraypose.estimate.estimator import Estimator as Estimator
     from xraypose.geometry.camera import Camera as Camera
     from xraypose.geometry.volume import Volume as Volume
+    from xraypose.io.camera_files import read_camera as read_camera
     from xraypose.io.ct import read_ct as read_ct
     from xraypose.io.radiograph import Radiograph as Radiograph
     from xraypose.io.radiograph_file import read_radiograph as read_radiograph
     from xraypose.io.result import Result as Result
-    from xraypose.io.result_files import read_camera as read_camera
     from xraypose.io.result_files import read_result as read_result
     from xraypose.render.cone import Renderer as Renderer
     from xraypose.render.fourier import FourierRenderer as FourierRenderer
@@ -33,7 +33,7 @@ _MODULE_OF = {
     "Volume": "geometry.volume",
     "read_ct": "io.ct",
     "read_radiograph": "io.radiograph_file",
-    "read_camera": "io.result_files",
+    "read_camera": "io.camera_files",
     "read_result": "io.result_files",
 }
 __all__ = list(_MODULE_OF)

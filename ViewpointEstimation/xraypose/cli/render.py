@@ -105,10 +105,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     _check_call(arguments)
+    from xraypose.io.camera_files import read_camera
     from xraypose.io.ct import read_ct
     from xraypose.io.drr_files import write_drr
     from xraypose.io.files import FileError, identity
-    from xraypose.io.result_files import read_camera, write_camera
+    from xraypose.io.result_files import write_camera
     from xraypose.threads import run_with_progress
 
     inputs = {identity(path) for path in (arguments.ct, arguments.camera) if path} - {None}

@@ -1,5 +1,6 @@
 """Reading a CT from any kind of file, or from a DICOM folder."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +14,29 @@ from xraypose.io.files import PathLike, reading
 from xraypose.io.hounsfield import AIR_HU
 from xraypose.io.limits import check_ct_size
 from xraypose.io.pictures import is_picture
+from xraypose.io.tiff_volume import read_tiff_volume
 from xraypose.io.volume_files import is_volume_file, read_volume_file
 from xraypose.threads import Progress, run_with_progress
 
 _SORTING_SHARE = 0.4
 
 
-def read_ct(path: PathLike, progress: Progress | None = None, *, series: int | None = None) -> Volume:
-    """A CT from NIfTI, NRRD, MetaImage, a DICOM folder or an enhanced multi-frame DICOM file.
+def read_ct(
+    path: PathLike,
+    progress: Progress | None = None,
+    *,
+    series: int | None = None,
+    voxel_size: Sequence[float] | None = None,
+) -> Volume:
+    """A CT from NIfTI, NRRD, MetaImage, a DICOM folder, an enhanced multi-frame DICOM file or a TIFF stack.
 
-    `series` is the Series Number to take from a folder of several. Raises `InputError`, naming the file.
+    `series` is the Series Number to take from a folder of several. `voxel_size`, in mm per column, row and
+    page, is for a TIFF stack alone. Raises `InputError`, naming the file.
     """
-    return run_with_progress(lambda report: _read(Path(path), series, report), progress)
+    return run_with_progress(lambda report: _read(Path(path), series, voxel_size, report), progress)
 
 
-def _read(path: Path, series: int | None, report: Progress) -> Volume:
+def _read(path: Path, series: int | None, voxel_size: Sequence[float] | None, report: Progress) -> Volume:
     with reading(path):
         if path.is_dir() or is_dicom(path):
             slices = find_series(path, series, lambda done, step: report(done * _SORTING_SHARE, step))
@@ -37,7 +46,7 @@ def _read(path: Path, series: int | None, report: Progress) -> Volume:
         elif is_volume_file(path):
             voxels, ras_from_ijk = read_volume_file(path, check_ct_size, report)
         elif is_picture(path):
-            raise InputError("a CT must be a 3D volume with its spacing, but this is a 2D picture")
+            voxels, ras_from_ijk = read_tiff_volume(path, voxel_size, report)
         else:
             raise InputError("this is not a CT in NIfTI, NRRD, MetaImage or DICOM")
         voxels = voxels.astype(np.int16 if np.can_cast(voxels.dtype, np.int16) else np.float32, copy=False)

@@ -7,6 +7,7 @@ from pydicom import Dataset
 
 from xraypose.geometry.rotations import CArmAngles, named_view, rotation_from_c_arm
 from xraypose.io.dicom_tags import frame_tags, is_localizer, number, numbers, positive, spacing, word, words
+from xraypose.io.radiograph import ASSUMED_DETECTOR_SIDE
 
 FLUOROSCOPY = ("XA", "RF")
 _VIEW_BY_POSITION = {"AP": "AP", "PA": "PA", "LL": "left-lateral", "RL": "right-lateral"}
@@ -22,9 +23,12 @@ def header_geometry(header: Dataset, frame: int = 0) -> dict[str, Any]:
         pixel_spacing = _pair(spacing(tags, "PixelSpacing"))
         return {"pixel_spacing": pixel_spacing, "sdd": distance, "sod": distance, "is_localizer": True}
     sdd, sod = _distances(tags)
-    pixel_spacing = _pair(_detector_spacing(tags, sdd / sod if sdd and sod else None))
+    stated = _pair(_detector_spacing(tags, sdd / sod if sdd and sod else None))
+    pixel_spacing = stated or _pair(_guessed_spacing(tags))
     return {
         "pixel_spacing": pixel_spacing,
+        "spacing_is_guess": stated is None and pixel_spacing is not None,
+        "c_arm_angles": header_angles(tags, frame),
         "sdd": sdd,
         "sod": sod,
         "principal_point": pixel_spacing and _principal_point(tags, pixel_spacing),
@@ -32,13 +36,24 @@ def header_geometry(header: Dataset, frame: int = 0) -> dict[str, Any]:
     }
 
 
-def header_angles(tags: Dataset) -> CArmAngles | None:
+def header_angles(tags: Dataset, frame: int = 0) -> CArmAngles | None:
     """Where the header puts the detector, relative to the patient. It is often a few degrees out."""
     primary = number(tags, "PositionerPrimaryAngle")
     if primary is not None and word(tags, "PositionerType") in ("", "CARM"):
-        return CArmAngles(primary, number(tags, "PositionerSecondaryAngle") or 0.0)
+        secondary = number(tags, "PositionerSecondaryAngle") or 0.0
+        return CArmAngles(
+            primary + _swept(tags, "Primary", frame), secondary + _swept(tags, "Secondary", frame)
+        )
     view = _VIEW_BY_POSITION.get(word(tags, "ViewPosition"))
     return named_view(view) if view else None
+
+
+def _swept(tags: Dataset, which: str, frame: int) -> float:
+    """A rotating C-arm gives one step for all frames, or each frame's offset (C.8.7.5.1.3)."""
+    steps = numbers(tags, f"Positioner{which}AngleIncrement")
+    if steps is None:
+        return 0.0
+    return float(steps[0] * frame if steps.size == 1 else steps[min(frame, steps.size - 1)])
 
 
 def _pair(values: np.ndarray | None) -> tuple[float, float] | None:
@@ -67,18 +82,19 @@ def _detector_spacing(tags: Dataset, magnification: float | None) -> np.ndarray 
         imager,
         plain,
         spacing(tags, "NominalScannedPixelSpacing"),
-        _spacing_from_field(tags),
     )
     return next((pair for pair in found if pair is not None), None)
 
 
-def _spacing_from_field(tags: Dataset) -> np.ndarray | None:
+def _guessed_spacing(tags: Dataset) -> np.ndarray | None:
     """The field's size over the number of pixels. A round field is taken to span the shorter side."""
     size = np.array([tags.Columns, tags.Rows])
+    shape = spacing(tags, "PixelAspectRatio")
+    shape = np.ones(2) if shape is None else shape
     for keyword in ("FieldOfViewDimensionsInFloat", "FieldOfViewDimensions", "IntensifierSize"):
         if (field := spacing(tags, keyword)) is not None:
-            return field / (size if tags[keyword].VM == 2 else size.min())
-    return None
+            return field / size if tags[keyword].VM == 2 else field * shape / (size * shape).min()
+    return None if shape[0] == shape[1] else ASSUMED_DETECTOR_SIDE * shape / (size * shape).max()
 
 
 def _principal_point(tags: Dataset, pixel_spacing: tuple[float, float]) -> tuple[float, float] | None:

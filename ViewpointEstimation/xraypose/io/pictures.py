@@ -25,7 +25,7 @@ def grey(pixels: np.ndarray) -> np.ndarray:
     return pixels.astype(np.float32) if pixels.ndim == 2 else pixels[..., :3] @ _LUMA
 
 
-def _opened(path: Path) -> ImageFile.ImageFile:
+def open_picture(path: Path) -> ImageFile.ImageFile:
     try:
         return Image.open(path, formats=("PNG", "JPEG", "TIFF"))
     except Image.DecompressionBombError:
@@ -39,12 +39,12 @@ class PictureFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with _opened(path) as picture:
+        with open_picture(path) as picture:
             self.frame_count: int = getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
             check_image_size(*picture.size, self.frame_count)
 
     def radiograph(self, frame: int) -> Radiograph:
-        with _opened(self._path) as picture:
+        with open_picture(self._path) as picture:
             picture.seek(frame)
             check_image_size(*picture.size)
             if picture.mode.startswith(("I", "F")):

@@ -7,6 +7,7 @@ import numpy as np
 
 from xraypose.errors import InputError
 from xraypose.geometry.camera import Camera
+from xraypose.geometry.rotations import CArmAngles
 
 ASSUMED_SDD = 1000.0
 ASSUMED_GANTRY_RADIUS = 570.0
@@ -36,6 +37,10 @@ class Radiograph:
     """False at pixels that the header marks as shutter, collimator or padding."""
     is_localizer: bool = False
     """A CT scout. Its spacing holds at the isocentre, so its detector is taken to stand there."""
+    c_arm_angles: CArmAngles | None = None
+    """Where the header puts the detector; the roll is unknown. It only tells the search where to begin."""
+    spacing_is_guess: bool = False
+    """True if `pixel_spacing` was worked out from something looser, such as the intensifier's size."""
 
     def __post_init__(self) -> None:
         pixels = np.asarray(self.pixels, dtype=np.float32)
@@ -54,6 +59,8 @@ class Radiograph:
         if self.sod is not None and not 0 < self.sod < np.inf:
             raise InputError(f"sod must be a positive number, not {self.sod}")
         object.__setattr__(self, "pixels", pixels)
+        if self.c_arm_angles is not None:
+            object.__setattr__(self, "c_arm_angles", CArmAngles(*self.c_arm_angles))
         self.unposed_camera()  # refuses impossible geometry
 
     @property
@@ -69,11 +76,15 @@ class Radiograph:
             "sdd": ASSUMED_GANTRY_RADIUS if self.is_localizer else ASSUMED_SDD,
             "principal_point": tuple((side - 1) / 2 for side in self.image_size),
         }
-        return {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        guessed = {"pixel_spacing": self.pixel_spacing} if self.spacing_is_guess else {}
+        return guessed | {name: value for name, value in defaults.items() if getattr(self, name) is None}
 
     def with_geometry(self, **given: Any) -> "Radiograph":
         """A copy in which the given fields, unless None, replace what was read."""
-        return replace(self, **{name: value for name, value in given.items() if value is not None})
+        given = {name: value for name, value in given.items() if value is not None}
+        if "pixel_spacing" in given:
+            given.setdefault("spacing_is_guess", False)
+        return replace(self, **given)
 
     def unposed_camera(self) -> Camera:
         """A camera at the origin with this image's known and assumed geometry."""

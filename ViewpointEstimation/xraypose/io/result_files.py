@@ -92,12 +92,6 @@ def result_from_json(content: dict[str, Any]) -> Result:
         raise InputError("this is not a result: one of its values is of the wrong kind") from None
 
 
-def read_camera(path: PathLike) -> Camera:
-    """The camera in a result, or in a JSON file that has only projection, image_size and pixel_spacing."""
-    with blaming(path):
-        return camera_from_json(read_json(path))
-
-
 def write_camera(path: PathLike, camera: Camera) -> None:
     make_folder(Path(path).parent)
     with replacing(path) as scratch:

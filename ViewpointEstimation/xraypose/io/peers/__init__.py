@@ -1,0 +1,1 @@
+"""Other programs' camera formats, one to a file. docs/other-tools.md describes them."""
