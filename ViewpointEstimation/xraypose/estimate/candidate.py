@@ -11,28 +11,44 @@ from xraypose.geometry.metrics import geodesic_degrees
 _SAME_DEGREES, _SAME_MM = 5.0, 6.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
-    camera: Camera
-    polarity: int
-    """1 if bone is high in the X-ray's pixels, -1 if it is low."""
+    cameras: tuple[Camera, ...]
+    """One for each X-ray. They move as one rigid body."""
+    polarities: tuple[int, ...]
+    """For each X-ray: 1 if bone is high in its pixels, -1 if it is low."""
     score: float = 0.0
-    """The correlation over the whole X-ray. Only scores from one level can be compared."""
+    """See `Match.scores`. Only scores from one level can be compared."""
+
+    @property
+    def camera(self) -> Camera:
+        return self.cameras[0]
 
     def mirror_twin(self, centre: np.ndarray) -> "Candidate":
         """The view from the far side of a RAS point, mirrored. It differs from this only in perspective."""
-        camera = self.camera
-        intrinsics = camera.intrinsics * [-1, 1, 1]
-        ray = (centre - camera.source) / np.linalg.norm(centre - camera.source)
-        rotation = np.diag([-1, 1, 1]) @ camera.rotation @ (np.eye(3) - 2 * np.outer(ray, ray))
-        twin = replace(camera, rotation=rotation, source=2 * centre - camera.source, intrinsics=intrinsics)
-        return replace(self, camera=twin)
+        (camera,) = self.cameras
+        ray = centre - camera.source
+        if camera.table_axis is not None:
+            ray -= camera.rotation[camera.table_axis] * (ray @ camera.rotation[camera.table_axis])
+        reflection = np.eye(3) - 2 * np.outer(ray, ray) / (ray @ ray)
+        rotation, intrinsics = (
+            np.diag([-1, 1, 1]) @ camera.rotation @ reflection,
+            camera.intrinsics * [-1, 1, 1],
+        )
+        twin = replace(camera, rotation=rotation, source=camera.source + 2 * ray, intrinsics=intrinsics)
+        return replace(self, cameras=(twin,))
 
-    def turned(self, turn: np.ndarray, centre: np.ndarray) -> "Candidate":
-        """With the camera carried round a RAS point by a RAS rotation."""
-        camera = self.camera
-        source = centre + turn @ (camera.source - centre)
-        return replace(self, camera=replace(camera, rotation=camera.rotation @ turn.T, source=source))
+    def carried(self, turn: np.ndarray, centre: np.ndarray, shift: np.ndarray | float = 0.0) -> "Candidate":
+        """With the cameras turned about a point and then shifted, all in RAS."""
+        cameras = (
+            replace(
+                camera,
+                rotation=camera.rotation @ turn.T,
+                source=centre + turn @ (camera.source - centre) + shift,
+            )
+            for camera in self.cameras
+        )
+        return replace(self, cameras=tuple(cameras))
 
 
 def distinct(candidates: Iterable[Candidate], count: int, centre: np.ndarray) -> list[Candidate]:
@@ -40,15 +56,16 @@ def distinct(candidates: Iterable[Candidate], count: int, centre: np.ndarray) ->
     ranked = sorted(candidates, key=lambda candidate: -candidate.score)
     cameras = [candidate.camera for candidate in ranked]
     rotations = np.array([camera.rotation for camera in cameras])
-    places = np.array([camera.rotation @ (centre - camera.source) for camera in cameras])
-    kinds = np.array([candidate.polarity + candidate.camera.mirrored for candidate in ranked])
+    places = np.array([camera.project(centre) * camera.pixel_spacing for camera in cameras])
+    kinds = np.array([candidate.polarities[0] + candidate.camera.mirrored for candidate in ranked])
     kept: list[Candidate] = []
     remaining = np.ones(len(ranked), bool)
     while remaining.any() and len(kept) < count:
         best = int(remaining.argmax())
         kept.append(ranked[best])
-        near = np.linalg.norm(places[:, :2] - places[best, :2], axis=1) < _SAME_MM
+        near = np.linalg.norm(places - places[best], axis=1) < _SAME_MM
         remaining &= ~(
             near & (kinds == kinds[best]) & (geodesic_degrees(rotations, rotations[best]) < _SAME_DEGREES)
         )
+        remaining[best] = False
     return kept

@@ -1,36 +1,33 @@
-"""Measuring how strongly an X-ray supports a pose."""
+"""Measuring how strongly X-rays support a pose."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from xraypose.estimate.features import blur, gradients
-from xraypose.estimate.matching import Match, View
-from xraypose.estimate.target import TargetLevel
+from xraypose.estimate.matching import Match
+from xraypose.estimate.target import BLOCK
+from xraypose.estimate.view import View
 
-# Blocks this many pixels wide are nearly independent of each other.
-_BLOCK = 10
 _DIRECTION_WINDOW = 2.5
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    correlation: float
+    """Of the local structure, where the CT casts a shadow."""
     texture: float
-    """The correlation of what varies along edges, where the CT casts a shadow.
+    """The same, of only what varies along edges.
 
     Any two thighs or skulls can be laid outline on outline. Only the same one has the same texture.
     """
-    texture_blocks: np.ndarray
-    """Each block's part in that."""
+    significance: float
+    """`texture` in standard errors."""
     blocks: np.ndarray
-    """Each block's part in the score."""
-    covariance: np.ndarray
-    """Of the pose's parameters, as `Match.normal_equations` lists them."""
-
-    @property
-    def significance(self) -> float:
-        """The texture's agreement in standard errors."""
-        return _standard_errors(self.texture_blocks)
+    """Each block of pixels' part in the score."""
+    spread: np.ndarray
+    """Standard errors in the first camera's frame: degrees about x, y and z, then mm along them."""
 
     def lead_over(self, rival: "Evidence") -> float:
         """By how many standard errors the score is the higher."""
@@ -41,29 +38,53 @@ def _standard_errors(parts: np.ndarray) -> float:
     return float(parts.sum() / (np.linalg.norm(parts) + 1e-12))
 
 
-def _block_sums(images: np.ndarray) -> np.ndarray:
-    for axis in (-2, -1):
-        images = np.add.reduceat(images, np.arange(0, images.shape[axis], _BLOCK), axis=axis)
-    return images.reshape(*images.shape[:-2], -1).astype(float)
+def _block_sums(view: View, images: np.ndarray) -> np.ndarray:
+    """[image, block], over the blocks of the whole level even if the view has only part of it."""
+    for axis in (1, 2):
+        images = np.add.reduceat(images, np.arange(0, images.shape[axis], BLOCK), axis=axis)
+    (left, top), (columns, rows) = (
+        np.floor_divide(view.level.origin, BLOCK),
+        -np.floor_divide(view.level.whole_size, -BLOCK),
+    )
+    sums = np.zeros((len(images), rows, columns))
+    sums[:, top : top + images.shape[1], left : left + images.shape[2]] = images
+    return sums.reshape(len(images), -1)
 
 
-def weigh(level: TargetLevel, view: View, parameters: int) -> Evidence:
-    match = Match(level, [view])
-    rendered = match.features[0]
-    per_column, per_row = gradients(np.stack([rendered, level.features]))
-    cosine, sine = blur(
-        np.stack([per_column[0] ** 2 - per_row[0] ** 2, 2 * per_column[0] * per_row[0]]), _DIRECTION_WINDOW
-    )
-    across = np.arctan2(sine, cosine) / 2
-    along = per_row * np.cos(across) - per_column * np.sin(across)
-    energies = _block_sums(along * along)
-    shadow = energies[0] / (energies[0] + 0.2 * energies[0].mean() + 1e-12)
-    texture_blocks = _block_sums(along[0] * along[1]) / (
-        np.sqrt(energies[0].sum() * (shadow @ energies[1])) + 1e-12
-    )
-    blocks = _block_sums(rendered * level.features) / (np.sqrt((rendered**2).sum() * level.energy) + 1e-12)
+def _shares_of_correlation(
+    product: np.ndarray, rendered_energy: np.ndarray, xray_energy: np.ndarray
+) -> np.ndarray:
+    typical = (rendered_energy**2).sum() / (rendered_energy.sum() + 1e-12)
+    shadow = np.minimum(3 * rendered_energy / (typical + 1e-12), 1)
+    return product / (np.sqrt(rendered_energy.sum() * (shadow @ xray_energy)) + 1e-12)
+
+
+def weigh(views: Sequence[View], parameters: int) -> Evidence:
+    """The evidence for one pose, from its view in each X-ray."""
+    sums, score_parts, pulls, hessian = [], [], [], 1e-6 * np.eye(parameters)
+    for view in views:
+        match = Match([view])
+        rendered, xray = pair = np.stack([match.features[0], view.level.features])
+        per_column, per_row = gradients(pair)
+        tensor = np.stack([2 * per_column[0] * per_row[0], per_column[0] ** 2 - per_row[0] ** 2])
+        across = np.arctan2(*blur(tensor, _DIRECTION_WINDOW)) / 2
+        along = per_row * np.cos(across) - per_column * np.sin(across)
+        sums.append(_block_sums(view, np.stack([rendered * xray, *pair**2, along[0] * along[1], *along**2])))
+        score_parts.append(sums[-1][0] / (np.sqrt(sums[-1][1].sum() * view.level.energy) + 1e-12))
+        own, weighted, residual = match.normal_equations(parameters, weighs_agreement=True)
+        link = view.step_from(views[0], parameters)
+        hessian += link.T @ own[0] @ link
+        pulls.append(link.T @ _block_sums(view, weighted[0] * residual))
+    structure, texture = (_shares_of_correlation(*three) for three in np.split(np.hstack(sums), 2))
 
     # A sandwich estimate: the scatter of the blocks' pulls, not a model of the noise, sets the error bars.
-    hessian, weighted, residual = match.normal_equations(parameters, weighs_agreement=True)
-    pulls = np.linalg.solve(hessian[0] + 1e-6 * np.eye(parameters), _block_sums(weighted[0] * residual))
-    return Evidence(float(texture_blocks.sum()), texture_blocks, blocks, pulls @ pulls.T)
+    errors = np.linalg.solve(hessian, np.hstack(pulls))
+    errors[5] += errors[6:].sum(axis=0)
+    spread = np.linalg.norm(errors[:6], axis=1) * np.repeat([np.degrees(1), abs(views[0].place[2])], 3)
+    return Evidence(
+        float(structure.sum()),
+        float(texture.sum()),
+        _standard_errors(texture),
+        np.hstack(score_parts),
+        spread,
+    )

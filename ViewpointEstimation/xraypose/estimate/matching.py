@@ -1,54 +1,22 @@
 """How well the CT matches the X-ray at given poses, and how that changes with the pose."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.features import SMOOTHING, blur, gradients
-from xraypose.estimate.structure import Structure
-from xraypose.estimate.target import TargetLevel
-from xraypose.geometry.camera import Camera
-from xraypose.render.projector import Projector
+from xraypose.estimate.view import View
 
 _AGREEMENT_WINDOW = 3.0
 
 
-class View:
-    """A candidate on the pixel grid of one level, with the point in the CT that it turns about."""
-
-    def __init__(self, camera: Camera, polarity: int, pivot: np.ndarray, projector: Projector) -> None:
-        self.camera, self.polarity, self.pivot, self.projector = camera, polarity, pivot, projector
-        self.place = camera.rotation @ (pivot - camera.source)
-        """The pivot in the camera's frame."""
-
-    @classmethod
-    def of(cls, candidate: Candidate, structure: Structure, level: TargetLevel) -> "View":
-        camera = candidate.camera.resized(level.size)
-        pivot = structure.centre_in_view(camera)
-        pixel = max(float(camera.depth(pivot)), structure.radius / 4) / camera.intrinsics[1, 1]
-        return cls(camera, candidate.polarity, pivot, structure.projector(pixel))
-
-    def moved(self, turn: np.ndarray, shift: np.ndarray, zoom: float = 1.0) -> "View":
-        """With the CT turned about the pivot and shifted, in the camera's frame.
-
-        `shift` is a share of the pivot's depth. `zoom` multiplies that depth and the focal length together.
-        """
-        place = (self.place + self.place[2] * shift) * [1, 1, zoom]
-        rotation, intrinsics = turn @ self.camera.rotation, self.camera.intrinsics * [zoom, zoom, 1]
-        camera = replace(
-            self.camera, rotation=rotation, source=self.pivot - place @ rotation, intrinsics=intrinsics
-        )
-        return View(camera, self.polarity, self.pivot, self.projector)
-
-
 class Match:
-    """A batch of views, rendered and compared with the X-ray. Arrays are [view, ...]."""
+    """A batch of views of one level, rendered and compared with the X-ray. Arrays are [view, ...]."""
 
-    def __init__(self, level: TargetLevel, views: Sequence[View]) -> None:
-        self.level, self._views = level, views
+    def __init__(self, views: Sequence[View]) -> None:
+        self.views = views
+        self.level = level = views[0].level
         images = np.array(
             [view.polarity * view.projector.project(view.camera, with_nearness=True) for view in views]
         )
@@ -105,7 +73,7 @@ class Match:
             [
                 [*view.camera.intrinsics[[0, 1, 0, 1], [0, 1, 2, 2]], *view.place]
                 + [view.camera.table_axis != axis for axis in (0, 1)]
-                for view in self._views
+                for view in self.views
             ],
             np.float32,
         ).T[..., None, None]

@@ -1,14 +1,17 @@
 """Where to search, the cheapest and likeliest first."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from xraypose.estimate.target import Target
 from xraypose.geometry.rotations import rotation_along, rotation_from_c_arm
 from xraypose.geometry.samplers import even_directions
-from xraypose.io.radiograph import Radiograph
 
 _DISTANCE_STEP = 1.125
+_MOST_HINTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,8 @@ class ViewSet:
     keep: int
     along_table: bool = False
     """The cameras are a localizer's, with the table along the body."""
+    is_exhaustive: bool = True
+    """False if the views only follow a hint, and so would miss any rival elsewhere."""
 
 
 @dataclass(frozen=True)
@@ -55,27 +60,42 @@ _SQUARE = ViewSet(
 _LOCALIZER = ViewSet(_level_with_the_body(5, [0]), _QUARTER_TURNS, 5, pixels=50, keep=24, along_table=True)
 
 
-def sweeps(radiograph: Radiograph, field_width: float, anatomy_width: float) -> list[Sweep]:
-    """Every sweep worth making, for an exposed field `field_width` mm wide on the detector."""
-    sdd = radiograph.unposed_camera().sdd
+def sweeps(target: Target, anatomy_width: float, hints: Sequence[np.ndarray] = ()) -> list[Sweep]:
+    """Every sweep worth making. `hints` are rotations for the image read as unmirrored."""
+    radiograph, sdd = target.radiograph, target.camera.sdd
     if radiograph.pixel_spacing is None:
         # With no scale, all that is known is that the field is not far from the anatomy's size.
-        filling = sdd * anatomy_width / field_width
-        bands = [_band(filling * share, 4) for share in (1.3, 0.81, 2.08, 0.51)]
+        filling = sdd * anatomy_width / target.width
+        usual, *others = (_band(filling * share, 4) for share in (1.3, 0.81, 2.08, 0.51))
     else:
-        bands = [_band(0.755 * sdd, 4), _band(0.472 * sdd, 4), _band(sdd, 1)]
+        usual, *others = _band(0.755 * sdd, 4), _band(0.472 * sdd, 4), _band(sdd, 1)
         sod = sdd if radiograph.is_localizer else radiograph.sod
-        if sod is not None and not bands[0][0] <= sod <= bands[0][-1]:
-            bands.insert(0, _band(sod, 3))
-    passes = [(_QUICK, band) for band in bands] + [
-        (_THOROUGH, bands[0]),
-        (_SQUARE, _band(np.mean(bands[0]), 5, 1.085)),
-    ]
-    if radiograph.is_localizer:
-        passes = [(_LOCALIZER, _band(sdd, 5, 1.07)), (_QUICK, bands[0]), (_QUICK, bands[1])]
+        if sod is not None and not usual[0] <= sod <= usual[-1]:
+            usual, others = _band(sod, 3), [usual, *others]
     likely = bool(radiograph.likely_mirrored)
     mirrors = [likely, not likely] if radiograph.mirrored is None else [radiograph.mirrored]
-    return [Sweep(views, band, mirrored) for views, band in passes for mirrored in mirrors]
+    if radiograph.is_localizer:
+        passes = [(_LOCALIZER, _band(sdd, 5, 1.07)), (_QUICK, usual), (_QUICK, others[0])]
+    else:
+        passes = [(_QUICK, usual), (_THOROUGH, usual), *((_QUICK, band) for band in others)]
+        passes.append((_SQUARE, _band(float(np.mean(usual)), 5, 1.085)))
+    plan = [Sweep(views, band, mirrored) for views, band in passes for mirrored in mirrors]
+    if radiograph.c_arm_angles is not None:
+        beam = rotation_from_c_arm(radiograph.c_arm_angles).as_matrix()
+        plan.insert(1, Sweep(_around([beam], _THOROUGH.rolls), usual, mirrors[0]))
+    if len(hints):
+        # Mirrored, the image is the view from the far side.
+        turned = [np.diag([-1, 1, -1]) @ hint if mirrors[0] else hint for hint in hints[:_MOST_HINTS]]
+        plan.insert(0, Sweep(_around(turned, np.array([-12.0, -6, 0, 6, 12])), usual, mirrors[0]))
+    return plan
+
+
+def _around(rotations: Sequence[np.ndarray], rolls: np.ndarray) -> ViewSet:
+    tilts = Rotation.from_rotvec(
+        [(x, y, 0) for x in range(-12, 13, 6) for y in range(-12, 13, 6)], degrees=True
+    )
+    nearby = np.concatenate([tilts.as_matrix() @ rotation for rotation in rotations])
+    return ViewSet(nearby, rolls, 6, pixels=31, keep=20, is_exhaustive=False)
 
 
 def _band(middle: float, count: int, step: float = _DISTANCE_STEP) -> list[float]:

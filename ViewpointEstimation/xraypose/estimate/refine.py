@@ -1,15 +1,17 @@
 """Refining poses by damped Gauss-Newton on local structure."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from xraypose.estimate.candidate import Candidate
-from xraypose.estimate.matching import Match, View
+from xraypose.estimate.matching import Match
 from xraypose.estimate.structure import Structure
 from xraypose.estimate.target import TargetLevel
+from xraypose.estimate.view import View, views_of
 
 _DAMPING = 0.0005
 _LONGEST_STEP_PIXELS = 1.5
@@ -32,64 +34,79 @@ class Descent:
 
 def refine(
     structure: Structure,
-    level: TargetLevel,
-    candidates: list[Candidate],
+    levels: Sequence[TargetLevel],
+    candidates: Sequence[Candidate],
     descent: Descent,
     tick: Callable[[], object],
 ) -> list[Candidate]:
-    """Each candidate moved to its nearest optimum and scored at this level, in the same order."""
-    batch = max(1, _BATCH_PIXELS // level.features.size)
+    """Each candidate moved to its nearest optimum and scored at `levels` (one for each X-ray), in order."""
+    poses = [views_of(candidate, structure, levels) for candidate in candidates]
+    size = max(1, _BATCH_PIXELS // levels[0].features.size)
     refined = []
-    for start in range(0, len(candidates), batch):
-        views = [View.of(candidate, structure, level) for candidate in candidates[start : start + batch]]
-        for view, score in zip(*_descend(level, views, descent, tick), strict=True):
-            refined.append(
-                Candidate(view.camera.resized(candidates[0].camera.image_size), view.polarity, float(score))
-            )
+    for _, batch in groupby(
+        enumerate(poses), lambda item: (item[0] // size, [view.level for view in item[1]])
+    ):
+        indices, starts = zip(*batch, strict=True)
+        for index, views, score in zip(indices, *_descend(list(starts), descent, tick), strict=True):
+            cameras = tuple(view.level.unfit(view.camera) for view in views)
+            refined.append(replace(candidates[index], cameras=cameras, score=float(score)))
     return refined
 
 
 def _descend(
-    level: TargetLevel, trials: list[View], descent: Descent, tick: Callable[[], object]
-) -> tuple[list[View], np.ndarray]:
+    trials: list[list[View]], descent: Descent, tick: Callable[[], object]
+) -> tuple[list[list[View]], np.ndarray]:
     best, scores = list(trials), np.full(len(trials), -np.inf)
-    steps, lengths = np.zeros((len(best), 7)), np.zeros(len(best))
+    steps, lengths = np.zeros((len(best), descent.parameters)), np.zeros(len(best))
     active = np.arange(len(best))
     for remaining in range(descent.steps, -1, -1):
         tick()
-        match = Match(level, trials)
-        better = match.scores > scores[active]
+        matches = [Match(views) for views in zip(*trials, strict=True)]
+        new_scores = np.mean([match.scores for match in matches], axis=0)
+        better = new_scores > scores[active]
         for position in np.flatnonzero(better):
-            best[active[position]], scores[active[position]] = trials[position], match.scores[position]
+            best[active[position]], scores[active[position]] = trials[position], new_scores[position]
         if not remaining:
             break
         # A step that lost ground is taken again from the best pose, shorter.
         steps[active] /= 3
         lengths[active] /= 3
         if better.any():
-            new_steps, new_lengths = _steps(match, trials, descent)
-            steps[active[better], : descent.parameters] = new_steps[better]
-            lengths[active[better]] = new_lengths[better]
+            new_steps, new_lengths = _steps(matches, descent)
+            steps[active[better]], lengths[active[better]] = new_steps[better], new_lengths[better]
         active = active[lengths[active] > descent.tolerance]
         if not len(active):
             break
-        turns = Rotation.from_rotvec(steps[active, :3]).as_matrix()
-        trials = [
-            best[n].moved(turn, steps[n, 3:6], np.exp(steps[n, 6]))
-            for n, turn in zip(active, turns, strict=True)
-        ]
+        trials = [[_stepped(view, best[n][0], steps[n]) for view in best[n]] for n in active]
     return best, scores
 
 
-def _steps(match: Match, views: list[View], descent: Descent) -> tuple[np.ndarray, np.ndarray]:
-    """The Gauss-Newton steps, and how far each moves its image, in pixels."""
-    hessian, weighted, residual = match.normal_equations(descent.parameters, descent.weighs_agreement)
-    gradient = weighted.reshape(*hessian.shape[:2], -1) @ residual.reshape(len(views), -1, 1)
+def _stepped(view: View, lead: View, step: np.ndarray) -> View:
+    own = view.step_from(lead, len(step)) @ step
+    return view.moved(Rotation.from_rotvec(own[:3]).as_matrix(), own[3:6], float(np.exp(own[6:].sum())))
+
+
+def _steps(matches: list[Match], descent: Descent) -> tuple[np.ndarray, np.ndarray]:
+    """The Gauss-Newton steps of the first X-ray's views, and how far each moves the images, in pixels."""
+    leads, parameters = matches[0].views, descent.parameters
+    hessian, gradient = np.zeros((len(leads), parameters, parameters)), np.zeros((len(leads), parameters, 1))
+    per_pixel = np.full(len(leads), 1e-12)
+    for match in matches:
+        own, weighted, residual = match.normal_equations(parameters, descent.weighs_agreement)
+        links = np.array(
+            [view.step_from(lead, parameters) for view, lead in zip(match.views, leads, strict=True)]
+        )
+        hessian += links.mT @ own @ links
+        gradient += links.mT @ (
+            weighted.reshape(len(leads), parameters, -1) @ residual.reshape(len(leads), -1, 1)
+        )
+        # A sideways shift moves every pixel alike, so its curvature turns any step into pixels.
+        per_pixel += (
+            (own[:, 3, 3] + own[:, 4, 4]) / 2 / np.square([v.camera.intrinsics[1, 1] for v in match.views])
+        )
     diagonal = np.einsum("nii->ni", hessian)
     diagonal += _DAMPING * diagonal + 1e-6
     steps = np.linalg.solve(hessian, gradient)[..., 0]
-    # A sideways shift moves every pixel alike, so its curvature turns any step into pixels.
-    per_pixel = diagonal[:, 3:5].mean(axis=1) / np.square([view.camera.intrinsics[1, 1] for view in views])
     lengths = np.sqrt(np.abs((steps * gradient[..., 0]).sum(axis=1)) / per_pixel)
     excess = np.maximum(lengths / _LONGEST_STEP_PIXELS, np.abs(steps).max(axis=1) / _LONGEST_STEP_SHARE).clip(
         1

@@ -49,9 +49,7 @@ class Search:
 
     def propose(self, target: Target, sweep: Sweep, tick: Callable[[], object]) -> list[Candidate]:
         """The best poses of the sweep, best first; no two are neighbours."""
-        structure, camera = self._structure, target.camera
-        if camera.mirrored != sweep.mirrored:
-            camera = replace(camera, intrinsics=camera.intrinsics * [-1, 1, 1])
+        structure, camera = self._structure, target.camera.with_mirror(sweep.mirrored)
         middle = float(np.exp(np.mean(np.log(sweep.distances))))
         field = target.width * middle / camera.sdd
         span = max(min(field, structure.width), max(field, 1.3 * structure.radius) / _LARGEST_RATIO)
@@ -73,7 +71,7 @@ class Search:
             posed = replace(
                 camera, rotation=rotation, source=structure.centre - place @ rotation, table_axis=table_axis
             )
-            candidates.append(Candidate(posed, 1 if score > 0 else -1, abs(float(score))))
+            candidates.append(Candidate((posed,), (1 if score > 0 else -1,), abs(float(score))))
             near = np.linalg.norm(bearings - bearings[best], axis=1) < 2.5
             near &= np.abs(np.log(peaks.places[:, 2] / place[2])) < 0.17
             near &= peaks.rotations.reshape(-1, 9) @ rotation.ravel() > neighbouring_trace
@@ -110,7 +108,7 @@ class Search:
     ) -> _Peaks:
         """The best matches with the CT's centre `distance` mm from the source."""
         level = target.level(pixel * camera.sdd / distance)
-        intrinsics = camera.resized(level.size).intrinsics
+        intrinsics = level.fit(camera).intrinsics
         field, anatomy = target.width * distance / camera.sdd / pixel, 1.2 * self._structure.width / pixel
         reach = int(min(abs(field - anatomy) / 2 + _OVERHANG * min(field, anatomy), 1.5 * views.pixels))
         radius = int(np.hypot(*level.size) / 2)
@@ -134,14 +132,14 @@ class Search:
         # Each template's energy under the X-ray varies little with roll, so one estimate serves them all.
         energy = Correlator(templates**2, reach, radius)(np.mean(images**2, axis=0))
         gain = 1 / np.sqrt(np.maximum(energy, 0) + np.float32(0.1) * energy.max() + np.float32(1e-12))
-        count = min(_PEAKS_PER_DISTANCE // len(images), len(templates) - 1)
+        count = min(_PEAKS_PER_DISTANCE // len(images), len(templates))
         found = []
         for roll, image in enumerate(images):
             tick()
             scores = correlate(image)
             scores *= gain
             scores = scores.reshape(-1, len(templates))
-            best = np.argpartition(-np.maximum(scores.max(axis=0), -scores.min(axis=0)), count)[:count]
+            best = np.argpartition(-np.maximum(scores.max(axis=0), -scores.min(axis=0)), count - 1)[:count]
             shifts = np.abs(scores[:, best]).argmax(axis=0)
             found.append((scores[shifts, best], shifts, best, np.full(count, roll)))
         scores, shifts, directions, rolls = map(np.concatenate, zip(*found, strict=True))

@@ -85,6 +85,11 @@ class Structure:
         spreads = np.linalg.svd(self.points - self.centre, compute_uv=False) / np.sqrt(len(self.points))
         return max(float(np.sqrt(12) * np.prod(spreads) ** (1 / 3)), self.radius / 2)
 
+    @cached_property
+    def long_axis(self) -> np.ndarray:
+        """The RAS direction along which the anatomy is longest."""
+        return np.linalg.svd(self.points - self.centre, full_matrices=False).Vh[0]
+
     def centre_in_view(self, camera: Camera) -> np.ndarray:
         """The middle of the tissue that casts its shadow on the image."""
         seen = camera.sees(self.points)

@@ -1,13 +1,13 @@
 """The X-ray as the estimator sees it: its local structure, at any scale."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from xraypose.estimate.features import SMOOTHING, Window, blur
 from xraypose.estimate.field import WORKING_SIDE, exposed_field
+from xraypose.geometry.camera import Camera
 from xraypose.io.radiograph import Radiograph
 from xraypose.render.pyramid import area_weights
 
@@ -21,26 +21,62 @@ def _resampled(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return np.ascontiguousarray((across @ (down @ image).T).T)
 
 
-@dataclass(frozen=True)
+BLOCK = 10
+"""Blocks of a level this many pixels wide are nearly independent of each other."""
+
+
+@dataclass(frozen=True, eq=False)
 class TargetLevel:
+    """The X-ray at one scale, or a part of that."""
+
     window: Window
     features: np.ndarray
     """Of unit contrast, and zero outside the exposed field."""
-
-    @cached_property
-    def energy(self) -> float:
-        return float((self.features**2).sum())
+    energy: float
+    """The whole level's sum of squared features."""
+    stored_size: tuple[int, int]
+    whole_size: tuple[int, int]
+    origin: tuple[int, int] = (0, 0)
 
     @property
     def size(self) -> tuple[int, int]:
         return self.features.shape[1], self.features.shape[0]
 
+    def fit(self, camera: Camera) -> Camera:
+        """A camera of the stored image, on this grid."""
+        return camera.resized(self.whole_size).cropped(self.origin, self.size)
+
+    def unfit(self, camera: Camera) -> Camera:
+        return camera.cropped((-self.origin[0], -self.origin[1]), self.whole_size).resized(self.stored_size)
+
+    def part(self, low: np.ndarray, high: np.ndarray) -> "TargetLevel":
+        """The whole blocks that hold the pixels from one (column, row) to another."""
+        left, top = start = (
+            np.clip(low, 0, np.maximum(np.subtract(self.size, BLOCK), 0)).astype(int) // BLOCK * BLOCK
+        )
+        right, bottom = np.clip(high, start + BLOCK, self.size).astype(int)
+        area = np.s_[top:bottom, left:right]
+        return replace(
+            self, window=Window(self.window.weight[area]), features=self.features[area], origin=(left, top)
+        )
+
 
 class Target:
-    """One radiograph. Every level covers its whole field of view, in pixels that are square or nearly."""
+    """One radiograph. Every level covers its whole field of view, in pixels that are square or nearly.
 
-    def __init__(self, radiograph: Radiograph) -> None:
-        self.camera = radiograph.unposed_camera()
+    `calibration` gives intrinsics that the radiograph's own fields cannot hold. `field_of` is an earlier
+    frame of the same run, whose exposed field is taken over.
+    """
+
+    def __init__(
+        self, radiograph: Radiograph, calibration: Camera | None = None, field_of: "Target | None" = None
+    ) -> None:
+        self.radiograph = radiograph
+        self.camera = calibration or radiograph.unposed_camera()
+        """Its pose means nothing."""
+        self.focal_length_is_open = not radiograph.is_localizer and bool(
+            {"sdd", "pixel_spacing"} & set(radiograph.assumed)
+        )
         self._extent = np.multiply(self.camera.image_size, self.camera.pixel_spacing)
         self._finest_pixel = max(min(self.camera.pixel_spacing), self._extent.max() / _LARGEST_SIDE)
         pixels = radiograph.pixels
@@ -52,11 +88,7 @@ class Target:
         scaled = np.where(marked, (pixels - np.float32(low)) / np.float32(high - low), np.float32(0))
         size = self._size(self._finest_pixel)
         self._pixels = _resampled(scaled, size)
-        found = exposed_field(_resampled(self._pixels, self._size(self._extent.max() / WORKING_SIDE)))
-        exposed = np.minimum(
-            _resampled(marked.astype(np.float32), size), _resampled(found.astype(np.float32), size)
-        )
-        self._exposed = (exposed > 0.99).astype(np.float32)
+        self._exposed: np.ndarray = field_of._exposed if field_of else self._find_field(marked, size)
         self._levels: dict[tuple[int, int], TargetLevel] = {}
         self.width = float(np.sqrt(self._extent.prod() * max(self._exposed.mean(), 0.01)))
         """The side, in mm on the detector, of a square as large as the exposed field."""
@@ -73,8 +105,36 @@ class Target:
             )
             # The means are one-sided at the field's edge, where a mere slope then passes for structure.
             window = Window(window.weight * np.clip(4 * blur(window.weight, 1.5) - 2.7, 0, 1))
-            self._levels[size] = TargetLevel(window, detail * window.contrast_gain(detail))
+            features = detail * window.contrast_gain(detail)
+            self._levels[size] = TargetLevel(
+                window, features, float((features**2).sum()), self.camera.image_size, size
+            )
         return self._levels[size]
+
+    def posed_as(self, start: Camera) -> list[Camera]:
+        """This image's camera at the pose of `start`: one, or for a localizer one for each way the table may run."""
+        camera = replace(self.camera, rotation=start.rotation, source=start.source).with_mirror(
+            start.mirrored
+        )
+        if self.focal_length_is_open and start.image_size == camera.image_size:
+            zoom = start.intrinsics[1, 1] / camera.intrinsics[1, 1]
+            camera = replace(camera, intrinsics=camera.intrinsics * [zoom, zoom, 1])
+        return (
+            [replace(camera, table_axis=axis) for axis in (0, 1)]
+            if self.radiograph.is_localizer
+            else [camera]
+        )
+
+    def has_geometry_of(self, radiograph: Radiograph) -> bool:
+        other = radiograph.unposed_camera()
+        return other.image_size == self.camera.image_size and np.allclose(
+            other.intrinsics, self.camera.intrinsics
+        )
+
+    def _find_field(self, marked: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        found = exposed_field(_resampled(self._pixels, self._size(self._extent.max() / WORKING_SIDE)))
+        shares = [_resampled(mask.astype(np.float32), size) for mask in (marked, found)]
+        return (np.minimum(*shares) > 0.99).astype(np.float32)
 
     def _size(self, pixel_size: float) -> tuple[int, int]:
         columns, rows = np.maximum(np.round(self._extent / pixel_size), 8).astype(int).tolist()

@@ -237,6 +237,17 @@ class Camera:
         mirrored = self.mirrored != bool(self.depth(point) < 0)
         return Camera.from_projection(self.projection, self.image_size, self.pixel_spacing, mirrored=mirrored)
 
+    def with_mirror(self, mirrored: bool) -> "Camera":
+        """The same pose, with the image mirrored about the principal point or not."""
+        return self if mirrored == self.mirrored else replace(self, intrinsics=self.intrinsics * [-1, 1, 1])
+
+    def cropped(self, origin: tuple[int, int], image_size: tuple[int, int]) -> "Camera":
+        """The same pixels, from the (column, row) `origin` on; it may lie outside the image."""
+        if origin == (0, 0) and image_size == self.image_size:
+            return self
+        offset = [[0, 0, origin[0]], [0, 0, origin[1]], [0, 0, 0]]
+        return replace(self, intrinsics=self.intrinsics - offset, image_size=image_size)
+
     def resized(self, image_size: tuple[int, int]) -> "Camera":
         """The same source and field of view, cut into another number of pixels."""
         sx, sy = np.divide(image_size, self.image_size)

@@ -19,6 +19,17 @@ class Alternative:
 
 
 @dataclass(frozen=True)
+class Uncertainty:
+    """Error bars that hold about 95 % of errors, given that the pose is the right one and the body rigid.
+
+    They are about and along the camera's x, y and z, for the middle of the anatomy in view.
+    """
+
+    degrees: tuple[float, ...]
+    millimetres: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Result:
     """A pose, and how far to believe it."""
 
@@ -35,6 +46,9 @@ class Result:
     """Best first."""
     assumed: dict[str, Any]
     """Every value that was guessed or estimated rather than read or given, by name."""
+    estimated: tuple[str, ...] = ()
+    """The names in `assumed` whose values were fitted to the image with the pose."""
+    uncertainty: Uncertainty | None = None
 
     @property
     def rotation(self) -> np.ndarray:

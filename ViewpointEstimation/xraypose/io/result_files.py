@@ -12,7 +12,7 @@ from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import RAS_FROM_LPS
 from xraypose.io.files import PathLike, blaming, first_bytes, make_folder, replacing
 from xraypose.io.limits import MAX_CAMERA_FILE_BYTES
-from xraypose.io.result import Alternative, Result, Verdict
+from xraypose.io.result import Alternative, Result, Uncertainty, Verdict
 
 FORMAT = 1
 _CAMERA_KEYS = ("projection", "image_size", "pixel_spacing")
@@ -61,6 +61,8 @@ def result_to_json(result: Result) -> dict[str, Any]:
         **camera_to_json(result.camera),
         "inverted": bool(result.inverted),
         "assumed": {name: np.asarray(value).tolist() for name, value in result.assumed.items()},
+        "estimated": list(result.estimated),
+        "uncertainty": result.uncertainty and {k: list(v) for k, v in vars(result.uncertainty).items()},
         "alternatives": [
             {"score": float(other.score), **camera_to_json(other.camera)} for other in result.alternatives
         ],
@@ -71,6 +73,7 @@ def result_from_json(content: dict[str, Any]) -> Result:
     try:
         if content["verdict"] not in get_args(Verdict):
             raise InputError(f"verdict must be one of {', '.join(get_args(Verdict))}")
+        bars = content["uncertainty"]
         return Result(
             camera=camera_from_json(content),
             verdict=content["verdict"],
@@ -83,6 +86,9 @@ def result_from_json(content: dict[str, Any]) -> Result:
                 for other in content["alternatives"]
             ),
             assumed=dict(content["assumed"]),
+            estimated=tuple(map(str, content["estimated"])),
+            uncertainty=bars
+            and Uncertainty(*(tuple(map(float, bars[k])) for k in ("degrees", "millimetres"))),
         )
     except InputError:
         raise

@@ -1,0 +1,50 @@
+"""From the contest's finalists to results."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from xraypose.estimate.target import Target
+from xraypose.estimate.verdict import Finalist, Judgement, error_bars
+from xraypose.geometry.camera import Camera
+from xraypose.io.result import Alternative, Result, Uncertainty
+
+
+def results_of(
+    targets: Sequence[Target], finalists: Sequence[Finalist], judgement: Judgement
+) -> list[Result]:
+    """A result for each X-ray, from the first finalist."""
+    (chosen, evidence), *rivals = finalists
+    results = []
+    for index, target in enumerate(targets):
+        camera = _as_calibrated(chosen.cameras[index], target)
+        assumed, estimated = target.radiograph.assumed, ()
+        if target.focal_length_is_open:
+            name = "sdd" if target.radiograph.sdd is None else "pixel_spacing"
+            assumed, estimated = assumed | {name: getattr(camera, name)}, (name,)
+        bars = error_bars(evidence, camera.rotation @ chosen.camera.rotation.T)
+        alternatives = (
+            Alternative(_as_calibrated(c.cameras[index], target), e.correlation) for c, e in rivals
+        )
+        results.append(
+            Result(
+                camera,
+                judgement.verdict,
+                judgement.reason,
+                judgement.confidence,
+                evidence.correlation,
+                chosen.polarities[index] < 0,
+                tuple(alternatives),
+                assumed,
+                estimated,
+                Uncertainty(tuple(bars[:3].tolist()), tuple(bars[3:].tolist())),
+            )
+        )
+    return results
+
+
+def _as_calibrated(camera: Camera, target: Target) -> Camera:
+    """An estimated focal length changes the distance, unless that is known; then it changes the spacing."""
+    sdd = target.radiograph.sdd
+    scale = sdd / camera.sdd if sdd is not None and target.focal_length_is_open else 1.0
+    dx, dy = target.camera.pixel_spacing
+    return replace(camera, pixel_spacing=(dx * scale, dy * scale))
