@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from xraypose.errors import InputError as InputError
+    from xraypose.estimate.classifier import Classifier as Classifier
     from xraypose.estimate.estimator import Estimator as Estimator
+    from xraypose.estimate.export import export_camera as export_camera
     from xraypose.geometry.camera import Camera as Camera
     from xraypose.geometry.volume import Volume as Volume
     from xraypose.io.camera_files import read_camera as read_camera
+    from xraypose.io.classification import Classification as Classification
     from xraypose.io.ct import read_ct as read_ct
     from xraypose.io.radiograph import Radiograph as Radiograph
     from xraypose.io.radiograph_file import read_radiograph as read_radiograph
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 # Imported on first use, so that `xraypose --help` and Slicer's start do not wait for scipy and SimpleITK.
 _MODULE_OF = {
     "Camera": "geometry.camera",
+    "Classification": "io.classification",
+    "Classifier": "estimate.classifier",
     "Estimator": "estimate.estimator",
     "FourierRenderer": "render.fourier",
     "InputError": "errors",
@@ -31,6 +36,7 @@ _MODULE_OF = {
     "Simulator": "render.simulator",
     "SimulatorSettings": "render.simulator_settings",
     "Volume": "geometry.volume",
+    "export_camera": "estimate.export",
     "read_ct": "io.ct",
     "read_radiograph": "io.radiograph_file",
     "read_camera": "io.camera_files",

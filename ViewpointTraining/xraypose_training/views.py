@@ -1,0 +1,129 @@
+"""Fresh DRRs of training bodies. Each is upright and wider than needed, for `augment` to cut many from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from xraypose.estimate.classifier_crops import unit_range
+from xraypose.geometry.camera import Camera
+from xraypose.geometry.rotations import rotation_from_c_arm
+from xraypose.geometry.volume import Volume
+from xraypose.render.cone import Renderer
+from xraypose.render.fourier import FourierRenderer
+from xraypose.render.pyramid import Density
+from xraypose.render.simulator import Simulator
+from xraypose.render.simulator_settings import SimulatorSettings
+from xraypose.render.tissues import bone_share, soft_tissue_share
+from xraypose_training.anatomy import Anatomy, middle_and_size
+from xraypose_training.settings import Settings
+
+MARGIN = 1.5
+"""A view's side over that of the images cut from it: enough for any roll."""
+
+_VIEWS_PER_BODY = 48
+_NEAREST_MM, _FARTHEST_MM = 520.0, 1500.0
+_TABLE_SHARE = 0.8
+_PARALLEL_TANGENT = 1e-3
+
+
+class View(NamedTuple):
+    pixels: np.ndarray
+    """Float32 [row, column] from 0 to 1, bone high; square."""
+    rotation: np.ndarray
+    """Camera from RAS."""
+    tangent: float
+    """Of half the angle that the side spans at the source."""
+
+
+class _FourierLayer(FourierRenderer):
+    def __init__(self, ct: Volume, density: Density) -> None:
+        super().__init__(ct, voxel_size=0, density=density)
+
+    def render(self, camera: Camera, voxel_size: float | None = None) -> np.ndarray:
+        return super().render(camera).clip(min=0)
+
+
+class _FourierSimulator(Simulator):
+    """The same physics behind parallel rays."""
+
+    def __init__(self, ct: Volume) -> None:
+        super().__init__(ct)
+        self._soft_tissue = _FourierLayer(ct, soft_tissue_share)  # type: ignore[assignment]
+        self._bone = _FourierLayer(ct, bone_share)  # type: ignore[assignment]
+
+
+class _Studio:
+    """Takes views of one body."""
+
+    def __init__(self, body: Volume, settings: Settings, backend: str | None) -> None:
+        self._settings, self._parallel = settings, settings.renderer == "fourier"
+        self._middle, self._size = middle_and_size(body)
+        self._renderer: Renderer | FourierRenderer
+        if self._parallel:
+            self._renderer, self._simulator = FourierRenderer(body, voxel_size=0), _FourierSimulator(body)
+        else:
+            self._renderer = Renderer(body, backend=backend)
+            self._simulator = Simulator(body, backend=backend, voxel_size=0)  # type: ignore[assignment]
+
+    def view(self, rng: np.random.Generator, standard: bool) -> View:
+        camera = self._standard_camera(rng) if standard else self._any_camera(rng)
+        if standard or rng.random() < self._settings.realistic:
+            # Collimation has to follow the final image's edges, so it is left to `augment`.
+            exposure = replace(SimulatorSettings.random(rng, clutter=0.4), collimator=None)
+            pixels = self._simulator.simulate(camera, rng, exposure)
+        else:
+            pixels = unit_range(self._renderer.render(camera))
+        tangent = camera.image_size[0] / 2 / camera.intrinsics[0, 0]
+        return View(pixels, camera.rotation, _PARALLEL_TANGENT if self._parallel else tangent)
+
+    def _any_camera(self, rng: np.random.Generator) -> Camera:
+        views = self._settings.views
+        secondary = np.degrees(np.arcsin(rng.uniform(*np.sin(np.radians(views.secondary)))))
+        sod = 1 / rng.uniform(1 / _FARTHEST_MM, 1 / _NEAREST_MM)
+        return self._camera(
+            rng, rng.uniform(*views.primary), secondary, sod, rng.uniform(*self._settings.field)
+        )
+
+    def _standard_camera(self, rng: np.random.Generator) -> Camera:
+        primary = rng.choice([0, 180, 0, 180, 90, -90]) + rng.normal(0, 6)
+        return self._camera(rng, primary, rng.normal(0, 7), rng.uniform(850, 1800), rng.uniform(0.85, 1.5))
+
+    def _camera(
+        self, rng: np.random.Generator, primary: float, secondary: float, sod: float, field: float
+    ) -> Camera:
+        rotation = rotation_from_c_arm(np.array([primary, secondary, 0])).as_matrix()
+        sod = max(sod, 1.2 * self._size)
+        sdd = sod + rng.uniform(150, 450)
+        side = round(MARGIN * self._settings.input_size)
+        spacing = MARGIN * field * self._size * sdd / sod / side
+        source = self._middle - sod * rotation[2]
+        return Camera.from_pose(
+            rotation, source, sdd=sdd, image_size=(side, side), pixel_spacing=(spacing, spacing)
+        )
+
+
+def endless_views(
+    anatomies: Sequence[Anatomy],
+    settings: Settings,
+    rng: np.random.Generator,
+    backend: str | None,
+    views_per_body: int = _VIEWS_PER_BODY,
+) -> Iterator[View]:
+    """Views of each anatomy in turn, of a new variant each time."""
+    variety = settings.variety or 0
+    # Without variety there are few bodies, and making them again would be a waste.
+    kept: dict[tuple[int, bool, bool], _Studio] = {}
+    for turn in count(int(rng.integers(len(anatomies)))):
+        index, standard = turn % len(anatomies), rng.random() < settings.standard_views
+        table = not standard and rng.random() < _TABLE_SHARE
+        whole = rng.random() < (0.8 if standard else 0.1 * variety)
+        if not (studio := kept.get(key := (index, table, whole))):
+            body = anatomies[index].variant(rng, variety, table=table, whole=whole)
+            studio = _Studio(body, settings, backend)
+            if not variety and len(anatomies) <= 4:
+                kept[key] = studio
+        for _ in range(4 if key in kept else views_per_body):
+            yield studio.view(rng, standard)
