@@ -89,11 +89,11 @@ def test_help_imports_nothing_heavy():
         [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True
     )
     assert done.returncode == 0
-    assert all(name in done.stdout for name in ("demo", "estimate", "render", "evaluate"))
+    assert all(name in done.stdout for name in ("demo", "estimate", "render", "export", "evaluate"))
     assert not re.search("numpy|scipy|SimpleITK|pydicom|PIL|matplotlib|tqdm|numba", done.stderr)
 
 
-@pytest.mark.parametrize("command", ["demo", "estimate", "render", "evaluate"])
+@pytest.mark.parametrize("command", ["demo", "estimate", "render", "export", "evaluate"])
 def test_each_command_has_help(call, command):
     status, out, _ = call(f"{command} --help")
     assert status == 0
@@ -119,6 +119,10 @@ def test_render_offers_every_interpolation(call):
         ("render CT --out a.png --padding 2", "need --method fourier"),
         ("render CT --out a.png --size 10.5", "whole number"),
         ("evaluate CT --cases 0", "--cases"),
+        ("estimate CT --out o", "at least one XRAY"),
+        ("estimate CT --out o a.png --fast", "unrecognized"),
+        ("export a.json --to dicom --out o", "needs --ct"),
+        ("export a.json --to blender --out o", "invalid choice"),
     ],
 )
 def test_a_wrong_call_exits_with_2(call, tmp_path, line, cause):
@@ -139,7 +143,7 @@ def test_a_wrong_call_exits_with_2(call, tmp_path, line, cause):
         ("estimate CT good.png --out blank.png", "blank.png: this is a file, not a folder"),
         ("render air.nii --out o/a.png", "air.nii: the CT holds only air"),
         ("render air.nii --out air.nii", "air.nii: this is an input"),
-        ("render CT --camera good.png --out o/a.png", "good.png: this is not a JSON file"),
+        ("render CT --camera good.png --out o/a.png", "good.png: this is not a result"),
         ("evaluate air.nii --out o", "air.nii: the CT holds only air"),
     ],
 )
@@ -174,7 +178,7 @@ def test_one_scene_saved_in_several_ways_gives_one_pose_despite_a_bad_image(call
     status, out, err = call(f"estimate {options} CT a.png absent.png negative.jpg 1.2.7 a.png")
     assert (status, len(err.splitlines())) == (1, 1)
     assert "3 of 4" in out
-    assert [row["result"] for row in rows_of("summary.csv")] == ["1.2.7.json", "a.json", "negative.json"]
+    assert [row["result"] for row in rows_of("summary.csv")] == ["1.2.7.json", "a.json", "negative.json", ""]
     for name in ("a", "negative", "1.2.7"):
         assert_found(f"{name}.json", truth, sample_ct)
     assert xraypose.read_result("negative.json").inverted
@@ -190,7 +194,7 @@ def test_each_frame_gets_a_result_and_the_mirror_can_be_forced(call, scene):
     assert status == 1
     assert re.fullmatch(r"xraypose: run.dcm: the image is blank.* \(frame 0\)\n", err)
     names = [f"run.frame0001.{suffix}" for suffix in ("json", "png", "tfm")]
-    assert sorted(path.name for path in Path("o").iterdir()) == [*names, "summary.csv"]
+    assert sorted(path.name for path in Path("o").iterdir()) == ["overlays.html", *names, "summary.csv"]
     result = xraypose.read_result("o/run.frame0001.json")
     assert (result.mirrored, list(result.assumed)) == (False, ["principal_point"])
 
@@ -206,7 +210,7 @@ def test_a_cancelled_batch_keeps_and_lists_what_it_finished(tmp_path, scene):
     with pytest.raises(KeyboardInterrupt):
         estimate_files(CT, paths, tmp_path / "o", {"sdd": 1150, "mirrored": None}, progress, finished.append)
     assert [row["image"] for row in rows_of(tmp_path / "o" / "summary.csv")] == ["a"]
-    assert len(list((tmp_path / "o").iterdir())) == 4
+    assert len(list((tmp_path / "o").iterdir())) == 5
     shares, threads = zip(*reports, strict=True)
     assert list(shares) == sorted(shares)
     assert set(threads) == {threading.current_thread()}

@@ -241,3 +241,42 @@ def test_a_truncated_run_is_refused(tmp_path, syntax):
 def test_limits_are_checked_from_the_header(read, tags):
     with pytest.raises(InputError, match=r"the limit is|only 1 to 10000"):
         read(**tags)
+
+
+@pytest.mark.parametrize(
+    ("tags", "frame", "expected"),
+    [
+        ({}, 0, None),
+        ({"ViewPosition": "AP"}, 0, (180, 0)),
+        ({"PositionerPrimaryAngle": -30, "PositionerSecondaryAngle": 20}, 2, (-30, 20)),
+        ({"PositionerPrimaryAngle": -30, "PositionerPrimaryAngleIncrement": 1.5}, 2, (-27, 0)),
+        ({"PositionerPrimaryAngle": 0, "PositionerSecondaryAngleIncrement": [5, 7, 11]}, 2, (0, 11)),
+        ({"PositionerPrimaryAngle": 45, "PositionerType": "MAMMOGRAPHIC"}, 0, None),
+        ({"Modality": "RTIMAGE", "GantryAngle": 90}, 0, (-90, 0)),
+        ({"Modality": "RTIMAGE", "GantryAngle": 90, "PatientPosition": "FFS"}, 0, (90, 0)),
+        ({"Modality": "RTIMAGE", "GantryAngle": 30, "PatientPosition": "HFP"}, 0, (30, 0)),
+    ],
+)
+def test_header_angles(tmp_path, tags, frame, expected):
+    path = write_dicom(tmp_path / "a", np.stack([np.eye(16, dtype=np.uint8)] * 3), **tags)
+    angles = read_radiograph(path, frame).c_arm_angles
+    assert (angles and angles[:2]) == (expected and pytest.approx(expected, abs=1e-9))
+
+
+def test_the_shape_of_the_pixels_is_kept_when_their_size_is_a_guess(read):
+    radiograph = read(PixelAspectRatio=[2, 1])  # 60 columns, and 40 rows twice as tall
+    assert radiograph.assumed["pixel_spacing"] == radiograph.pixel_spacing == (430 / 80, 430 / 40)
+    assert read(PixelAspectRatio=[2, 1], IntensifierSize=240).assumed["pixel_spacing"] == (4, 8)
+    assert "pixel_spacing" not in radiograph.with_geometry(pixel_spacing=(1, 2)).assumed
+
+
+@pytest.mark.parametrize(("angle", "expected"), [("Primary", (-220.5, 19.5)), ("Secondary", (29.5, 144.5))])
+def test_a_slanting_beam_moves_the_principal_point(read, angle, expected):
+    tags = {"ImagerPixelSpacing": [4, 2], "DistanceSourceToDetector": 1000, f"Detector{angle}Angle": 30}
+    radiograph = read(**tags)
+    assert (*radiograph.principal_point, radiograph.sdd) == pytest.approx((*expected, 866.025), abs=1e-3)
+
+
+def test_decoders_print_nothing(shared_data, capfd):
+    read_radiograph(shared_data / "dicom" / "RG2_JPLY.dcm")
+    assert capfd.readouterr() == ("", "")

@@ -3,8 +3,9 @@
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from pathlib import Path
 
-from xraypose.cli import demo, estimate, evaluate, render
+from xraypose.cli import demo, estimate, evaluate, export, render
 from xraypose.cli.console import complain, quiet_libraries
 from xraypose.cli.options import ShowVersion, UsageError, joined_numbers
 from xraypose.errors import InputError
@@ -21,11 +22,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for name, module in {"demo": demo, "estimate": estimate, "render": render, "evaluate": evaluate}.items():
-        command = commands.add_parser(name, **module.HELP)
+    for module in (demo, estimate, render, export, evaluate):
+        command = commands.add_parser(module.__name__.rpartition(".")[2], **module.HELP)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    arguments = parser.parse_args(joined_numbers(sys.argv[1:] if argv is None else argv))
+    arguments, rest = parser.parse_known_args(joined_numbers(sys.argv[1:] if argv is None else argv))
+    if rest and (arguments.command != "estimate" or any(word.startswith("-") for word in rest)):
+        commands.choices[arguments.command].error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:  # argparse stops looking for optional positionals at the first option
+        arguments.xrays += map(Path, rest)
     try:
         with quiet_libraries():
             return arguments.run(arguments)

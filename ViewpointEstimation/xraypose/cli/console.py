@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
-from pathlib import Path
 from typing import TextIO
 
 
@@ -47,15 +46,13 @@ def quiet_libraries() -> Iterator[None]:
     if original is None or sys.stderr is not original:
         yield
         return
+    from xraypose.io.quiet import native_errors_dropped
+
     with (
         os.fdopen(
             os.dup(2), "w", buffering=1, encoding=original.encoding, errors="backslashreplace"
         ) as terminal,
-        Path(os.devnull).open("wb") as nowhere,
+        native_errors_dropped(),
         redirect_stderr(terminal),
     ):
-        os.dup2(nowhere.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(terminal.fileno(), 2)
+        yield

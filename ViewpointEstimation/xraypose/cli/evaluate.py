@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xraypose.cli.console import complain, progress_bar, say
-from xraypose.cli.options import CT_HELP, add_series, within
+from xraypose.cli.options import CT_HELP, add_ct_options, ct_options, within
 from xraypose.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="for the poses and the noise (default: 0)",
     )
-    add_series(parser)
+    add_ct_options(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -84,7 +84,7 @@ def _scores(path: Path, arguments: Namespace) -> "list[Score]":
     from xraypose.io.files import blaming
 
     with progress_bar() as progress, blaming(path):
-        ct = read_ct(path, lambda _, step: progress(0, step), series=arguments.series)
+        ct = read_ct(path, lambda _, step: progress(0, step), **ct_options(arguments))
         return evaluate(ct, arguments.cases, arguments.seed, progress=progress)
 
 

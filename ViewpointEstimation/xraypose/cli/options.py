@@ -1,12 +1,12 @@
 """Options that several commands share, and the checks on their values."""
 
 import math
-from argparse import Action, ArgumentParser, ArgumentTypeError, _ActionsContainer
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-CT_HELP = "the CT, in Hounsfield units: NIfTI, NRRD, MetaImage, or a DICOM folder"
+CT_HELP = "the CT, in Hounsfield units: NIfTI, NRRD, MetaImage, a DICOM folder or a TIFF stack"
 _MOST_NUMBERS = {"--pixel-spacing": 2, "--size": 2, "--angles": 3}
 
 
@@ -64,8 +64,9 @@ def pair_of(parse: Callable[[str], Any]) -> Callable[[str], tuple[Any, Any]]:
     return parse_pair
 
 
-coordinate = within(-1_000_000, 1_000_000)
-_distance = within(10, 1_000_000)
+LENGTHS = {"coordinate": (-1_000_000, 1_000_000), "distance": (10, 1_000_000), "pixel_spacing": (0.0001, 100)}
+coordinate = within(*LENGTHS["coordinate"])
+_distance = within(*LENGTHS["distance"])
 
 
 def add_series(parser: ArgumentParser) -> None:
@@ -74,12 +75,28 @@ def add_series(parser: ArgumentParser) -> None:
     )
 
 
+def add_ct_options(parser: ArgumentParser) -> None:
+    add_series(parser)
+    parser.add_argument(
+        "--voxel-size",
+        type=within(*LENGTHS["pixel_spacing"]),
+        nargs=3,
+        metavar=("DX", "DY", "DZ"),
+        help="for a CT that is a TIFF stack: mm per column, row and page",
+    )
+
+
+def ct_options(arguments: Namespace) -> dict[str, Any]:
+    """Keywords for `read_ct`."""
+    return {"series": arguments.series, "voxel_size": arguments.voxel_size and tuple(arguments.voxel_size)}
+
+
 def add_geometry(group: _ActionsContainer) -> None:
     group.add_argument("--sdd", type=_distance, metavar="MM", help="from the source to the detector")
     group.add_argument("--sod", type=_distance, metavar="MM", help="from the source to the patient")
     group.add_argument(
         "--pixel-spacing",
-        type=pair_of(within(0.0001, 100)),
+        type=pair_of(within(*LENGTHS["pixel_spacing"])),
         metavar="MM [MM]",
         help="at the detector: one number, or mm per column and then mm per row",
     )

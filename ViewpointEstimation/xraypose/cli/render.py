@@ -5,7 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xraypose.cli.console import complain, progress_bar, say
-from xraypose.cli.options import CT_HELP, UsageError, add_geometry, add_series, coordinate, pair_of, within
+from xraypose.cli.options import (
+    CT_HELP,
+    UsageError,
+    add_ct_options,
+    add_geometry,
+    coordinate,
+    ct_options,
+    pair_of,
+    within,
+)
 from xraypose.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +44,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=".nrrd, .nii.gz or .mha for float32 line integrals; .png for a windowed picture",
     )
     parser.add_argument("--camera-out", type=Path, metavar="FILE", help="also save the camera, as JSON")
-    add_series(parser)
+    parser.add_argument(
+        "--xray", type=Path, help="for --camera in a format that leaves out the detector: its X-ray"
+    )
+    add_ct_options(parser)
 
     view = parser.add_argument_group(
         "view", "Give one of these; the default is AP."
@@ -44,7 +56,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--camera",
         type=Path,
         metavar="FILE",
-        help="a result, or any JSON file with projection (3x4, RAS to pixels), image_size and pixel_spacing",
+        help="a result; any JSON file with projection (3x4, RAS to pixels), image_size and pixel_spacing; "
+        "a file in any format of `export`; or a DICOM image with angles and distances",
     )
     view.add_argument("--view", type=_view, metavar="NAME", help="AP, PA, left-lateral or right-lateral")
     view.add_argument(
@@ -108,18 +121,20 @@ def run(arguments: Namespace) -> int:
     from xraypose.io.camera_files import read_camera
     from xraypose.io.ct import read_ct
     from xraypose.io.drr_files import write_drr
-    from xraypose.io.files import FileError, identity
+    from xraypose.io.files import check_not_input
+    from xraypose.io.radiograph_file import read_radiograph
     from xraypose.io.result_files import write_camera
     from xraypose.threads import run_with_progress
 
-    inputs = {identity(path) for path in (arguments.ct, arguments.camera) if path} - {None}
-    for path in (arguments.out, arguments.camera_out):
-        if path and identity(path) in inputs:
-            raise FileError(path, "this is an input, and is never overwritten; choose another name")
-    camera = read_camera(arguments.camera) if arguments.camera else None
+    inputs = (arguments.ct, arguments.camera, arguments.xray)
+    check_not_input(filter(None, (arguments.out, arguments.camera_out)), filter(None, inputs))
+    detector = arguments.xray and read_radiograph(arguments.xray).unposed_camera()
     with progress_bar() as progress:
-        ct = read_ct(arguments.ct, lambda done, step: progress(done / 2, step), series=arguments.series)
-        camera = camera or _aimed_camera(ct, arguments)
+        ct = read_ct(arguments.ct, lambda done, step: progress(done / 2, step), **ct_options(arguments))
+        if arguments.camera:
+            camera = read_camera(arguments.camera, detector=detector, ct=ct)
+        else:
+            camera = _aimed_camera(ct, arguments)
         if not camera.front_is_known and not ct.contains(camera.source):
             camera = camera.facing(ct.centre)
         image = run_with_progress(
@@ -157,6 +172,8 @@ def _check_call(arguments: Namespace) -> None:
         raise UsageError(
             f"--{given[0].replace('_', '-')} cannot go with --camera, which holds the whole geometry"
         )
+    if arguments.xray and not arguments.camera:
+        raise UsageError("--xray needs --camera")
     if arguments.method != "fourier" and (arguments.interpolation or arguments.padding):
         raise UsageError("--interpolation and --padding need --method fourier")
     if arguments.realistic and (arguments.method != "cone" or arguments.full_resolution):

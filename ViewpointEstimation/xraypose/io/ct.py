@@ -1,6 +1,8 @@
 """Reading a CT from any kind of file, or from a DICOM folder."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +10,14 @@ import numpy as np
 from xraypose.errors import InputError
 from xraypose.geometry.volume import TISSUE_HU, Volume
 from xraypose.io.dicom_file import is_dicom
-from xraypose.io.dicom_series import find_series
+from xraypose.io.dicom_series import files_under, find_series
 from xraypose.io.dicom_stack import stack_slices
 from xraypose.io.files import PathLike, reading
 from xraypose.io.hounsfield import AIR_HU
 from xraypose.io.limits import check_ct_size
 from xraypose.io.pictures import is_picture
 from xraypose.io.tiff_volume import read_tiff_volume
-from xraypose.io.volume_files import is_volume_file, read_volume_file
+from xraypose.io.volume_files import grid_size, is_volume_file, read_volume_file
 from xraypose.threads import Progress, run_with_progress
 
 _SORTING_SHARE = 0.4
@@ -34,6 +36,15 @@ def read_ct(
     page, is for a TIFF stack alone. Raises `InputError`, naming the file.
     """
     return run_with_progress(lambda report: _read(Path(path), series, voxel_size, report), progress)
+
+
+def rough_voxel_count(path: Path) -> int:
+    """For planning memory, without reading the CT. It is 0 for a file that cannot be read."""
+    with suppress(InputError), reading(path):
+        if path.is_dir():
+            return 512 * 512 * len(files_under(path))
+        return prod(grid_size(path)) if is_volume_file(path) else path.stat().st_size
+    return 0
 
 
 def _read(path: Path, series: int | None, voxel_size: Sequence[float] | None, report: Progress) -> Volume:

@@ -15,6 +15,7 @@ from pydicom.pixels import as_pixel_options, get_decoder
 
 from xraypose.errors import InputError
 from xraypose.io.files import TRUNCATED, first_bytes
+from xraypose.io.quiet import native_errors_dropped
 
 # pydicom reads these only with plug-ins that Slicer lacks.
 _LEFT_TO_GDCM = (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1, *uid.JPEGLSTransferSyntaxes)
@@ -88,6 +89,6 @@ class DicomFile:
         grey = bare.SamplesPerPixel == 1
         bare.PhotometricInterpretation = "MONOCHROME2" if grey else self.header.PhotometricInterpretation
         bare.add_new("PixelData", "OB", encapsulate([compressed]))
-        with TemporaryDirectory() as folder:
+        with TemporaryDirectory() as folder, native_errors_dropped():
             bare.save_as(name := f"{folder}/frame.dcm", enforce_file_format=True)
             return sitk.GetArrayFromImage(sitk.ReadImage(name, imageIO="GDCMImageIO"))[0]

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from pydicom import Dataset
+from scipy.spatial.transform import Rotation
 
-from xraypose.geometry.rotations import CArmAngles, named_view, rotation_from_c_arm
+from xraypose.geometry.rotations import CArmAngles, c_arm_from_rotation, named_view, rotation_from_c_arm
+from xraypose.io.dicom_rt import rt_is_mirrored, rt_principal_point, rt_rotation
 from xraypose.io.dicom_tags import frame_tags, is_localizer, number, numbers, positive, spacing, word, words
 from xraypose.io.radiograph import ASSUMED_DETECTOR_SIDE
 
@@ -33,11 +35,13 @@ def header_geometry(header: Dataset, frame: int = 0) -> dict[str, Any]:
         "sod": sod,
         "principal_point": pixel_spacing and _principal_point(tags, pixel_spacing),
         "likely_mirrored": _likely_mirrored(tags),
-    }
+    } | (_tilted_beam(tags, sdd, pixel_spacing) if sdd and pixel_spacing else {})
 
 
 def header_angles(tags: Dataset, frame: int = 0) -> CArmAngles | None:
     """Where the header puts the detector, relative to the patient. It is often a few degrees out."""
+    if (rotation := rt_rotation(tags)) is not None:
+        return c_arm_from_rotation(Rotation.from_matrix(rotation))
     primary = number(tags, "PositionerPrimaryAngle")
     if primary is not None and word(tags, "PositionerType") in ("", "CARM"):
         secondary = number(tags, "PositionerSecondaryAngle") or 0.0
@@ -99,7 +103,7 @@ def _guessed_spacing(tags: Dataset) -> np.ndarray | None:
 
 def _principal_point(tags: Dataset, pixel_spacing: tuple[float, float]) -> tuple[float, float] | None:
     """Only RT Images and Enhanced XA record it."""
-    return _pair(_rt_principal_point(tags, pixel_spacing)) or _pair(_isocentre_pixel(tags, pixel_spacing))
+    return _pair(rt_principal_point(tags, pixel_spacing)) or _pair(_isocentre_pixel(tags, pixel_spacing))
 
 
 def _isocentre_pixel(tags: Dataset, pixel_spacing: tuple[float, float]) -> np.ndarray | None:
@@ -121,23 +125,26 @@ def _isocentre_pixel(tags: Dataset, pixel_spacing: tuple[float, float]) -> np.nd
     return np.divide((x, y), pixel_spacing) + (size - 1) / 2
 
 
-def _rt_principal_point(tags: Dataset, pixel_spacing: tuple[float, float]) -> np.ndarray | None:
-    """Where the beam's axis meets an RT Image. Rows run along +Xr and columns along -Yr (C.8.8.2.7)."""
-    first_pixel = numbers(tags, "RTImagePosition", 2)
-    if first_pixel is None or word(tags, "RTImagePlane") == "NON_NORMAL":
-        return None
-    translation = numbers(tags, "XRayImageReceptorTranslation", 3)
-    turn = np.radians(number(tags, "XRayImageReceptorAngle") or 0)
-    receptor_from_gantry = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
-    axis = np.zeros(2) if translation is None else receptor_from_gantry @ -translation[:2]
-    return (axis - first_pixel) * [1, -1] / pixel_spacing
+def _tilted_beam(tags: Dataset, sdd: float, pixel_spacing: tuple[float, float]) -> dict[str, Any]:
+    """A beam that meets the image's middle at a slant has its source over another pixel (C.8.7.5.1.4)."""
+    primary, secondary = np.radians(
+        [number(tags, f"Detector{n}Angle") or 0 for n in ("Primary", "Secondary")]
+    )
+    if not 0 < max(abs(primary), abs(secondary)) < np.pi / 3:
+        return {}
+    along = sdd * np.array([np.sin(primary) * np.cos(secondary), -np.sin(secondary)])
+    middle = (np.array([tags.Columns, tags.Rows]) - 1) / 2
+    return {
+        "sdd": float(sdd * np.cos(primary) * np.cos(secondary)),
+        "principal_point": _pair(middle - along / pixel_spacing),
+    }
 
 
 def _likely_mirrored(tags: Dataset) -> bool | None:
     """Whether the image is shown as from behind the detector, rather than as the source sees it."""
     modality, angles = word(tags, "Modality"), header_angles(tags)
     if modality == "RTIMAGE":
-        return False
+        return rt_is_mirrored(tags)
     axes = [_RAS_BY_LETTER.get(letters[:1]) for letters in words(tags, "PatientOrientation")]
     if angles and len(axes) == 2 and axes[0] is not None and axes[1] is not None:
         along_beam = np.cross(axes[0], axes[1]) @ rotation_from_c_arm(angles).as_matrix()[2]

@@ -36,7 +36,7 @@ def find_series(path: Path, series: int | None, report: Progress) -> list[Slice]
     """The slices of the one CT in a folder and all below it, or in one multi-frame file."""
     stacks: dict[tuple[object, ...], list[list[Slice]]] = defaultdict(list)
     seen = set()
-    paths = _files_under(path) if path.is_dir() else [path]
+    paths = files_under(path) if path.is_dir() else [path]
     for count, file_path in enumerate(paths):
         report(count / len(paths), "Sorting the DICOM files")
         with reading(file_path):
@@ -54,7 +54,7 @@ def find_series(path: Path, series: int | None, report: Progress) -> list[Slice]
     return _chosen(sorted(volumes, key=len, reverse=True), series)
 
 
-def _files_under(folder: Path) -> list[Path]:
+def files_under(folder: Path) -> list[Path]:
     paths = [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
     return sorted(path for path in paths if path.is_file() and path.stat().st_size)
 

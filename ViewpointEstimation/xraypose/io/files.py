@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
@@ -11,6 +11,7 @@ from xraypose.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+SCRATCH_PREFIX = ".partial-"
 TRUNCATED = "the file is truncated: it ends before its image does"
 
 
@@ -84,6 +85,13 @@ def identity(path: PathLike) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino or hash(Path(path).resolve())
 
 
+def check_not_input(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
+    kept = {identity(path) for path in inputs} - {None}
+    for path in outputs:
+        if identity(path) in kept:
+            raise FileError(path, "this is an input, and is never overwritten; choose another name")
+
+
 def check_folder(path: Path) -> None:
     """Refuse a folder that could not be made or written, before any work is spent."""
     with blaming(path):
@@ -104,7 +112,9 @@ def make_folder(path: Path) -> None:
 def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch file beside `path`, with the same suffixes. It becomes `path` if the block succeeds."""
     target = Path(path)
-    scratch = target.with_name(f".partial-{uuid4().hex[:8]}{''.join(target.suffixes[-2:])[-12:].lower()}")
+    scratch = target.with_name(
+        f"{SCRATCH_PREFIX}{uuid4().hex[:8]}{''.join(target.suffixes[-2:])[-12:].lower()}"
+    )
     with blaming(path):
         scratch.touch()
         try:

@@ -16,7 +16,7 @@ from xraypose.io.radiograph import Radiograph
 from xraypose.io.volume_files import is_volume_file, read_volume_file
 from xraypose.threads import ignore_progress
 
-_SLICE_MODALITIES = ("CT", "MR", "PT", "US")
+SLICE_MODALITIES = ("CT", "MR", "PT", "US")
 
 
 def read_radiograph(path: PathLike, frame: int | None = None) -> Radiograph:
@@ -57,7 +57,7 @@ class _DicomFrames:
         header = self._file.header
         if not header.get("Rows") or not header.get("Columns"):
             raise InputError("this DICOM file holds no image, or is truncated")
-        if (modality := word(header, "Modality")) in _SLICE_MODALITIES and not is_localizer(header):
+        if (modality := word(header, "Modality")) in SLICE_MODALITIES and not is_localizer(header):
             raise InputError(f"this is a slice of modality {modality}, not a radiograph or a CT localizer")
         self.frame_count = self._file.frame_count
         check_image_size(header.Columns, header.Rows, self.frame_count)

@@ -73,7 +73,7 @@ def result_from_json(content: dict[str, Any]) -> Result:
     try:
         if content["verdict"] not in get_args(Verdict):
             raise InputError(f"verdict must be one of {', '.join(get_args(Verdict))}")
-        bars = content["uncertainty"]
+        bars = content.get("uncertainty")
         return Result(
             camera=camera_from_json(content),
             verdict=content["verdict"],
@@ -86,7 +86,7 @@ def result_from_json(content: dict[str, Any]) -> Result:
                 for other in content["alternatives"]
             ),
             assumed=dict(content["assumed"]),
-            estimated=tuple(map(str, content["estimated"])),
+            estimated=tuple(map(str, content.get("estimated", ()))),
             uncertainty=bars
             and Uncertainty(*(tuple(map(float, bars[k])) for k in ("degrees", "millimetres"))),
         )
@@ -140,8 +140,11 @@ def json_text(content: dict[str, Any]) -> str:
 
 def tfm_text(camera: Camera) -> str:
     """The rigid ITK transform from a CT point in LPS to the radiograph's own frame."""
-    radiograph_from_lps = camera.radiograph_from_ras @ RAS_FROM_LPS
-    parameters = [*radiograph_from_lps[:3, :3].ravel().tolist(), *radiograph_from_lps[:3, 3].tolist()]
+    return transform_text(camera.radiograph_from_ras @ RAS_FROM_LPS)
+
+
+def transform_text(matrix: np.ndarray) -> str:
+    parameters = [*matrix[:3, :3].ravel().tolist(), *matrix[:3, 3].tolist()]
     return (
         "#Insight Transform File V1.0\n#Transform 0\nTransform: AffineTransform_double_3_3\n"
         f"Parameters: {' '.join(map(repr, parameters))}\nFixedParameters: 0 0 0\n"

@@ -1,7 +1,9 @@
 """The folder into which results go."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +12,7 @@ from PIL import Image
 
 from xraypose.errors import InputError
 from xraypose.io.files import (
+    SCRATCH_PREFIX,
     FileError,
     PathLike,
     blaming,
@@ -20,6 +23,7 @@ from xraypose.io.files import (
     replacing,
 )
 from xraypose.io.overlay import is_overlay, save_overlay
+from xraypose.io.overlay_page import REFUSED, is_overlay_page, write_overlay_page
 from xraypose.io.result import Result
 from xraypose.io.result_files import json_text, read_json, result_to_json, tfm_text
 from xraypose.io.result_names import name_key
@@ -28,8 +32,9 @@ from xraypose.io.tables import write_csv
 _SUMMARY_COLUMNS = (
     *("image", "frame", "result", "verdict", "confidence", "score"),
     *("primary_angle", "secondary_angle", "roll_angle", "source_r", "source_a", "source_s"),
-    *("mirrored", "sdd", "assumed", "reason"),
+    *("mirrored", "sdd", "assumed", "reason", "ct"),
 )
+_NOT_A_RESULT = (FileError, KeyError, TypeError, ValueError, AttributeError)
 
 
 class ResultPaths(NamedTuple):
@@ -38,15 +43,30 @@ class ResultPaths(NamedTuple):
     overlay: Path
 
 
+class Stamp(NamedTuple):
+    """Kept in each result, so that a later run knows what it came from."""
+
+    image: str
+    """A digest of where the X-ray is."""
+    inputs: str
+    """A digest of the state of all the job's files, and of its options."""
+    results: int = 1
+    """How many the job gave."""
+
+
 class ResultFolder:
-    """A result replaces one of the same name from an earlier run. It never replaces any of `inputs`."""
+    """A result replaces an earlier one of the same name and X-ray, and never any of `inputs`."""
 
     def __init__(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         self.path = Path(path)
         self.summary_path = self.path / "summary.csv"
         self._inputs = {identity(each) for each in inputs} - {None}
-        self._written: set[str] = set()
+        self._taken: set[str] = set()
+        self._refusals: list[dict[str, Any]] = []
         check_folder(self.path)
+        self._leftovers = list(self.path.glob(f"{SCRATCH_PREFIX}????????*"))
+        pages = (self.path / f"{name}.html" for name in _variants("overlays", "-"))
+        self.page_path = next(page for page in pages if not identity(page) or is_overlay_page(page))
         with blaming(self.summary_path):
             if self.summary_path.exists() and self.summary_path.stat().st_size:
                 heading = first_bytes(self.summary_path, 100).splitlines()[0]
@@ -54,40 +74,86 @@ class ResultFolder:
                     raise InputError("xraypose did not write this file; move it, or choose another folder")
 
     def write(
-        self, name: str, result: Result, overlay: Image.Image, *, image: str, frame: int | None = None
+        self,
+        name: str,
+        result: Result,
+        overlay: Image.Image,
+        *,
+        image: str,
+        frame: int | None = None,
+        ct: str | None = None,
+        stamp: Stamp | None = None,
     ) -> ResultPaths:
-        """Write all of a result's files, or none. `image` is the name of the radiograph's file."""
+        """Write all of a result's files, or none. `image` and `ct` are names, with no folder."""
         make_folder(self.path)
         for stem in _variants(name, "-"):
             json_path, tfm_path = self.path / f"{stem}.json", self.path / f"{stem}.tfm"
-            if self._is_free(json_path) and self._is_free(tfm_path):
+            if self._is_free(json_path) and self._is_free(tfm_path) and _gives_way(json_path, stamp):
                 break
         # A picture that is not an overlay is someone's X-ray, whether or not it is an input this time.
         pictures = (self.path / f"{each}.png" for each in _variants(stem, ".overlay"))
         png_path = next(
             each for each in pictures if self._is_free(each) and (not identity(each) or is_overlay(each))
         )
-        content = result_to_json(result) | {"image": image, "frame": frame}
+        about = {"image": image, "frame": frame, "ct": ct, "overlay": png_path.name}
+        content = result_to_json(result) | about | {"stamp": stamp and stamp._asdict()}
+        # The JSON lands last, so that it vouches for the other two.
         with replacing(json_path) as json, replacing(tfm_path) as tfm, replacing(png_path) as png:
             json.write_text(json_text(content), encoding="ascii")
             tfm.write_text(tfm_text(result.camera), encoding="ascii")
             save_overlay(overlay, png)
         paths = ResultPaths(json_path, tfm_path, png_path)
-        self._written.update(name_key(each.name) for each in paths)
+        self.keep(paths)
         return paths
 
+    def finished(self, stamp: Stamp) -> list[ResultPaths]:
+        """The files of a job from an earlier run, if all of them are there."""
+        found = self._earlier.get(stamp.inputs, [])
+        return [paths for paths, _ in found] if found and len(found) >= found[0][1] else []
+
+    def keep(self, paths: ResultPaths) -> None:
+        """No later result of this run replaces these."""
+        self._taken.update(name_key(each.name) for each in paths)
+
+    def note_refusal(self, image: str, frame: int | None, ct: str | None, cause: str) -> None:
+        self._refusals.append({"image": image, "frame": frame, "ct": ct, "verdict": REFUSED, "reason": cause})
+
     def write_summary(self) -> None:
-        """One row for every result in the folder, from this run or an earlier one."""
-        if self._written:
-            write_csv(self.summary_path, _SUMMARY_COLUMNS, self._summary_rows())
+        """The table and the page: every result in the folder, from any run, and what this run refused.
+
+        One refused image alone leaves no trace.
+        """
+        if self._taken or len(self._refusals) > 1:
+            make_folder(self.path)
+            rows = [*self._summary_rows(), *self._refusals]
+            write_overlay_page(self.page_path, rows)
+            write_csv(self.summary_path, _SUMMARY_COLUMNS, rows)
+            for leftover in self._leftovers:  # of a run that was killed as it wrote
+                with suppress(OSError):
+                    leftover.unlink()
 
     def _is_free(self, path: Path) -> bool:
-        return name_key(path.name) not in self._written and identity(path) not in self._inputs
+        return name_key(path.name) not in self._taken and identity(path) not in self._inputs
+
+    def _json_files(self) -> list[Path]:
+        return sorted(path for path in self.path.glob("*.json") if not path.name.startswith(SCRATCH_PREFIX))
+
+    @cached_property
+    def _earlier(self) -> dict[str, list[tuple[ResultPaths, int]]]:
+        earlier = defaultdict(list)
+        for path in self._json_files():
+            with suppress(*_NOT_A_RESULT):
+                content = read_json(path)
+                stamp = Stamp(**content["stamp"])
+                paths = ResultPaths(path, path.with_suffix(".tfm"), path.with_name(content["overlay"]))
+                if all(map(identity, paths)):
+                    earlier[stamp.inputs].append((paths, int(stamp.results)))
+        return earlier
 
     def _summary_rows(self) -> Iterator[dict[str, Any]]:
-        for path in sorted(self.path.glob("*.json")):
-            with suppress(FileError, KeyError, TypeError, ValueError, AttributeError):  # other JSON files
-                yield _summary_row(read_json(path)) | {"result": path.name}
+        for path in self._json_files():
+            with suppress(*_NOT_A_RESULT):
+                yield _summary_row(read_json(path), path)
 
 
 def _variants(name: str, mark: str) -> Iterator[str]:
@@ -96,11 +162,24 @@ def _variants(name: str, mark: str) -> Iterator[str]:
         yield f"{name}{mark}{number}"
 
 
-def _summary_row(content: dict[str, Any]) -> dict[str, Any]:
+def _gives_way(json_path: Path, stamp: Stamp | None) -> bool:
+    """Not so for the result of another X-ray of the same name, or for JSON that is no result."""
+    try:
+        content = read_json(json_path)
+        earlier = content.get("stamp")
+        return "verdict" in content and not (stamp and earlier and earlier["image"] != stamp.image)
+    except _NOT_A_RESULT:
+        return True
+
+
+def _summary_row(content: dict[str, Any], path: Path) -> dict[str, Any]:
     return {
-        **content,
+        **{column: content.get(column) for column in _SUMMARY_COLUMNS},
         **{f"{name}_angle": value for name, value in content["c_arm_angles"].items()},
         **{f"source_{axis}": value for axis, value in zip("ras", content["source"], strict=True)},
-        "verdict": content["verdict"],
+        "result": path.name,
+        "overlay": Path(content.get("overlay") or path.with_suffix(".png")).name,
+        "verdict": str(content["verdict"]),
+        "confidence": float(content["confidence"]),
         "assumed": " ".join(content["assumed"]),
     }

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from xraypose.io.volume_files import VOLUME_SUFFIXES
 
-_IMAGE_SUFFIXES = (".dcm", ".dicom", ".ima", ".png", ".jpg", ".jpeg", ".tif", ".tiff", *VOLUME_SUFFIXES)
+IMAGE_SUFFIXES = (".dcm", ".dicom", ".ima", ".png", ".jpg", ".jpeg", ".tif", ".tiff", *VOLUME_SUFFIXES)
 
 
 def name_key(name: str) -> str:
@@ -18,7 +18,7 @@ def name_key(name: str) -> str:
 
 def without_suffix(file_name: str) -> str:
     """Only a known suffix goes, because DICOM files are often named by a number with dots in it."""
-    suffix = next((each for each in _IMAGE_SUFFIXES if file_name.lower().endswith(each)), "")
+    suffix = next((each for each in IMAGE_SUFFIXES if file_name.lower().endswith(each)), "")
     return file_name[: len(file_name) - len(suffix)] or file_name
 
 

@@ -1,6 +1,6 @@
 """A stack of TIFF pages as a CT, as Autoscoper keeps its bones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +11,13 @@ from xraypose.io.limits import check_ct_size
 from xraypose.io.pictures import open_picture
 from xraypose.threads import Progress
 
-_USUAL_INTERCEPT = -1024
+USUAL_INTERCEPT = -1024
 
 
 def read_tiff_volume(
     path: Path, voxel_size: Sequence[float] | None, report: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The voxels [k, j, i], with unsigned values moved so that 0 is air, and RAS from IJK.
-
-    RAS is Autoscoper's frame of the volume with no VolumeFlip: the origin is at the first page's lower left
-    corner, x runs along the rows, y up the page, and the pages go down z.
-    """
+    """The voxels [k, j, i], with an unsigned 0 as air, and RAS from IJK, which is `stack_from_ijk`."""
     with open_picture(path) as picture:
         pages = getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
         if pages == 1:
@@ -42,6 +38,15 @@ def read_tiff_volume(
                 raise InputError("the pages of the TIFF stack differ in size")
             voxels[page] = np.array(picture)
     if voxels.dtype.kind == "u":
-        voxels = rescaled(voxels, 16 if voxels.itemsize == 1 else 1, _USUAL_INTERCEPT)
-    corner_from_ijk = np.array([[1, 0, 0, 0.5], [0, -1, 0, len(first) - 0.5], [0, 0, -1, -0.5], [0, 0, 0, 1]])
-    return voxels, np.diag([*voxel_size, 1]) @ corner_from_ijk
+        voxels = rescaled(voxels, 16 if voxels.itemsize == 1 else 1, USUAL_INTERCEPT)
+    return voxels, stack_from_ijk(voxel_size, len(first))
+
+
+def stack_from_ijk(voxel_size: Iterable[float], rows: int) -> np.ndarray:
+    """Autoscoper's frame of a volume with no VolumeFlip.
+
+    The origin is at the first page's lower left corner, x runs along the rows, y up the page, and the pages
+    go down z.
+    """
+    corner_from_ijk = np.array([[1, 0, 0, 0.5], [0, -1, 0, rows - 0.5], [0, 0, -1, -0.5], [0, 0, 0, 1]])
+    return np.diag([*voxel_size, 1]) @ corner_from_ijk

@@ -12,7 +12,8 @@ from xraypose.errors import InputError
 from xraypose.geometry.volume import RAS_FROM_LPS
 from xraypose.io.files import TRUNCATED, first_bytes
 from xraypose.io.nifti import read_nifti
-from xraypose.threads import Progress
+from xraypose.io.quiet import native_errors_dropped
+from xraypose.threads import Progress, ignore_progress
 
 _NIFTI = (".nii.gz", ".nii")
 _NRRD = (".nrrd", ".nhdr")
@@ -43,7 +44,8 @@ def read_volume_file(
     report(0.1, "Reading the CT")
     if name.endswith(_METAIMAGE):
         _check_metaimage_stream(path, start)
-    image = reader.Execute()
+    with native_errors_dropped():
+        image = reader.Execute()
     dimension = image.GetDimension()
     axes = np.reshape(image.GetDirection(), (dimension, dimension)) * image.GetSpacing()
     spatial = min(dimension, 3)
@@ -51,6 +53,22 @@ def read_volume_file(
     lps_from_ijk[:spatial, :spatial] = axes[:3, :3]
     lps_from_ijk[:spatial, 3] = image.GetOrigin()[:3]
     return sitk.GetArrayFromImage(image).reshape(size[2::-1]), RAS_FROM_LPS @ lps_from_ijk
+
+
+def grid_size(path: Path) -> Sequence[int]:
+    """The size along i, j and k, from the header alone."""
+
+    class Found(Exception):
+        pass
+
+    def stop(size: Sequence[int]) -> None:
+        raise Found(size)
+
+    try:
+        voxels, _ = read_volume_file(path, stop, ignore_progress)
+    except Found as found:
+        return found.args[0]
+    return voxels.shape[::-1]
 
 
 def itk_name(path: Path) -> str:

@@ -1,0 +1,44 @@
+"""Digests by which a later run knows a job's results. No path can be read back from them."""
+
+import os
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+from xraypose.estimate.job import Job
+from xraypose.io.dicom_file import is_dicom
+from xraypose.io.dicom_series import files_under
+from xraypose.io.result_folder import Stamp
+
+
+def _digest(*values: object) -> str:
+    return sha256(ascii(values).encode()).hexdigest()[:20]
+
+
+class Stamper:
+    """Paths count from the results' folder, so that the whole can be moved."""
+
+    def __init__(self, out_dir: Path) -> None:
+        self._out_dir = out_dir.resolve()
+        self._state = cache(self._state_of)
+
+    def stamp(self, job: Job) -> Stamp:
+        fields = vars(job) | {"geometry": sorted(job.geometry.items()), "name": None}
+        values = {name: self._value(value) for name, value in fields.items() if value is not None}
+        return Stamp(image=_digest(self._place(job.xray), job.frame), inputs=_digest(values))
+
+    def _value(self, value: object) -> object:
+        return self._state(value) if isinstance(value, Path) else value
+
+    def _place(self, path: Path) -> str:
+        same_drive = (real := path.resolve()).drive == self._out_dir.drive
+        return os.path.relpath(real, self._out_dir) if same_drive else str(real)
+
+    def _state_of(self, path: Path) -> str:
+        """Of a folder, only the DICOM files count: the results may be in it too."""
+        try:
+            files = [each for each in files_under(path) if is_dicom(each)] if path.is_dir() else [path]
+            states = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
+        except OSError:  # reading it will say why
+            states = []
+        return _digest(self._place(path), states)
