@@ -66,6 +66,7 @@ def test_headings_and_cells_as_people_type_them(read, tmp_path):
         "Age; X-Ray ;CT Path;SDD (mm);Pixel Spacing [mm];MIRRORED\n"
         '61;"a, b;c.png";ct\\Müller.nii ;1.020,5 mm;1,125;Yes\n'
         "70;007;./ct/2.nii;N/A;;\n"
+        "131;;Total;1020,5;;\n"
     )
     assert_as_meant(cohort, tmp_path)
     assert cohort.ignored == ["Age"]

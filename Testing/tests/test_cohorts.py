@@ -108,7 +108,7 @@ def test_in_a_folder_of_subjects_each_x_ray_goes_with_its_own_ct(solved):
         ("p1_films_ap.json", "p1_scan_ct", "0.01"),
         ("p2_films_ap.json", "p2_scan_ct", "0.02"),
     ]
-    assert "no one CT is nearest" in summary("reason")[2][0]
+    assert "2 CTs are equally near" in summary("reason")[2][0]
 
 
 def test_a_table_is_grouped_by_ct_and_outlives_every_kind_of_bad_row(solved, monkeypatch, capsys):

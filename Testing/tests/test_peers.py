@@ -1,4 +1,4 @@
-"""Other programs render from our exports, by the examples in docs/other-tools.md, and must see what we see."""
+"""Other programs render from our exports, by the examples in docs/other-tools.md, and see what we do."""
 
 import json
 import re
@@ -21,7 +21,7 @@ from xraypose.geometry.volume import RAS_FROM_LPS
 from xraypose.io.result_files import write_camera
 from xraypose.render.attenuation import attenuation
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:builtin type")]
 PAGE = (Path(__file__).parents[2] / "docs" / "other-tools.md").read_text("utf-8")
 DETECTOR = {"image_size": (90, 60), "pixel_spacing": (4.0, 6.5), "principal_point": (31.5, 37.5), "sdd": 1150}
 
@@ -46,7 +46,7 @@ def save(path, ct, voxels):
 
 @pytest.fixture(scope="module")
 def ct(sample_ct):
-    """Half the size, far from the origin, and stored with j reversed. Its faces are air, where tools differ."""
+    """Half the size, far from the origin, with j reversed. Tools differ at its faces, so those are air."""
     voxels = ndimage.uniform_filter(np.maximum(sample_ct.voxels, -1000), (1, 2, 2))[:, ::-2, ::2]
     ras_from_ijk = sample_ct.ras_from_ijk @ np.diag([2, -2, 1, 1])
     ras_from_ijk[:3, 3] = (200, -150, -900)
@@ -135,32 +135,24 @@ def test_diffdrrs_own_registration_converges_from_our_pose(export, ct, monkeypat
     found = xraypose.Estimator(ct).estimate(Radiograph(xray.numpy().squeeze(), **detector)).camera
     body = ct.points_above(200)
 
-    def registered(start):
-        export(start, "diffdrr")
-        saved = json.loads(Path("exports/film.diffdrr.json").read_text())
-        model = Registration(
-            drr, *(torch.tensor([saved[key]]) for key in ("rot", "xyz")), "euler_angles", "ZXY"
-        )
-        groups = [{"params": [model.rotation], "lr": 2e-3}, {"params": [model.translation], "lr": 0.4}]
-        optimizer, similarity = torch.optim.Adam(groups, maximize=True), NormalizedCrossCorrelation2d()
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 40)
-        for _ in range(40):
-            optimizer.zero_grad()
-            (score := similarity(xray, model())).backward()
-            optimizer.step()
-            schedule.step()
-        Path("end.json").write_text(json.dumps(saved | {"pose": model.pose.matrix.tolist()}))
-        end = xraypose.read_camera("end.json")
-        errors = [projected_error(each, truth, body) for each in (start, end)]
-        print(
-            f"From {errors[0]:.2f} mm to {errors[1]:.2f} mm on the detector; correlation {score.item():.5f}"
-        )
-        return errors[1], geodesic_degrees(end.rotation, truth.rotation), score.item()
-
-    millimetres, degrees, correlation = registered(found)
-    assert millimetres < 0.5
-    assert degrees < 0.2
-    assert correlation > 0.999
+    export(found, "diffdrr")
+    saved = json.loads(Path("exports/film.diffdrr.json").read_text())
+    model = Registration(drr, *(torch.tensor([saved[key]]) for key in ("rot", "xyz")), "euler_angles", "ZXY")
+    groups = [{"params": [model.rotation], "lr": 2e-3}, {"params": [model.translation], "lr": 0.4}]
+    optimizer, similarity = torch.optim.Adam(groups, maximize=True), NormalizedCrossCorrelation2d()
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 40)
+    for _ in range(40):
+        optimizer.zero_grad()
+        (score := similarity(xray, model())).backward()
+        optimizer.step()
+        schedule.step()
+    Path("end.json").write_text(json.dumps(saved | {"pose": model.pose.matrix.tolist()}))
+    end = xraypose.read_camera("end.json")
+    before, after = (projected_error(each, truth, body) for each in (found, end))
+    print(f"From {before:.2f} mm to {after:.2f} mm on the detector; correlation {score.item():.5f}")
+    assert after < 0.2
+    assert geodesic_degrees(end.rotation, truth.rotation) < 0.1
+    assert score > 0.9999
 
 
 def test_nanodrr(export, ct, camera):

@@ -18,6 +18,7 @@ from phantoms import CENTRE, blobs, centroid, torso_on, volume_of
 from xraypose import Camera, Estimator, InputError, Radiograph, Renderer, Simulator, SimulatorSettings, Volume
 from xraypose.cli import main
 from xraypose.geometry.metrics import geodesic_degrees, projected_error
+from xraypose.geometry.volume import RAS_FROM_LPS, transform_points
 from xraypose.io.drr_files import write_drr
 from xraypose.render.collimator import Collimator
 from xraypose.sample import SAMPLE_CT_PATH
@@ -235,6 +236,24 @@ def test_a_narrow_strip_with_a_geometry_of_its_own(estimator, sample_ct):
         sample_ct, 170, 5, image_size=(160, 52), pixel_spacing=(2.5, 2.5), sod=1400, sdd=1600
     )
     assert_found(estimator.estimate(film(estimator.renderer.render(truth), truth)).camera, truth, sample_ct)
+
+
+@pytest.mark.full
+def test_a_ct_scanned_with_tilt_and_a_slice_missing_gives_the_same_pose(estimator, sample_ct, tmp_path):
+    down = np.array([0, np.cos(np.radians(15)), np.sin(np.radians(15))])
+    centre = RAS_FROM_LPS[:3, :3] @ sample_ct.centre
+    heights = np.delete(np.arange(-110, 110, 2.5), 40)
+    positions = centre + np.outer(heights, [0, 0, 1]) - 179 * (down + np.array([1, 0, 0]))
+    rows, columns = np.indices((180, 180)) * 2
+    lps = positions[:, None, None] + columns[..., None] * [1, 0, 0] + rows[..., None] * down
+    ijk = transform_points(np.linalg.inv(RAS_FROM_LPS @ sample_ct.ras_from_ijk), lps)
+    hu = ndimage.map_coordinates(sample_ct.voxels, np.moveaxis(ijk, -1, 0)[::-1], order=1, cval=-1000)
+    write_series(
+        tmp_path, hu, positions, PixelSpacing=[2, 2], ImageOrientationPatient=[1, 0, 0, *down.round(6)]
+    )
+    truth = chest_camera(sample_ct, 140, 10)
+    found = Estimator(xraypose.read_ct(tmp_path)).estimate(film(estimator.renderer.render(truth), truth))
+    assert_found(found.camera, truth, sample_ct, millimetres=1)
 
 
 @pytest.mark.full

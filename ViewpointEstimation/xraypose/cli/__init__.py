@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 
-from xraypose.cli import demo, estimate, evaluate, export, render
+from xraypose.cli import classify, demo, estimate, evaluate, export, render, retrieve
 from xraypose.cli.console import complain, quiet_libraries
 from xraypose.cli.options import ShowVersion, UsageError, joined_numbers
 from xraypose.errors import InputError
@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for module in (demo, estimate, render, export, evaluate):
+    for module in (demo, estimate, classify, retrieve, render, export, evaluate):
         command = commands.add_parser(module.__name__.rpartition(".")[2], **module.HELP)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

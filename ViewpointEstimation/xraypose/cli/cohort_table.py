@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from charset_normalizer import from_bytes
 
@@ -66,13 +67,14 @@ def read_cohort_table(path: Path, defaults: Job) -> Cohort:
     for number, row in enumerate(rows[start + 1 :], start + 2):
         cells = {name: cell.strip() for name, cell in zip(columns, row, strict=False) if name}
         cells = {name: cell for name, cell in cells.items() if cell.lower() not in _EMPTY}
-        if not cells or row == rows[start] or (row[0].startswith("#") and "xray" not in cells):
+        names_a_ct = "ct" in cells and os.path.lexists(_path(cells["ct"], path.parent))
+        if row == rows[start] or not ("xray" in cells or names_a_ct):  # a blank, a note or a total
             continue
         try:
             if any(cell.strip() for cell in row[len(columns) :]):
                 raise InputError("it has more cells than the heading; quote any value that holds a comma")
             job = _job(cells, path.parent, defaults)
-            cohort.jobs += [replace(job, xray=xray) for xray in xrays_among([job.xray])]
+            cohort.jobs += [replace(job, xray=xray) for xray in xrays_among([job.xray], job.ct)]
         except InputError as error:
             xray = _path(cells["xray"], path.parent) if "xray" in cells else path
             cohort.refused.append((xray, FileError(path, f"row {number}: {error}")))
@@ -156,13 +158,14 @@ def _pair(values: dict[str, Any], prefix: str) -> tuple[float, float]:
 
 def _path(cell: str, folder: Path) -> Path:
     """Windows copies a path with quotes round it, and writes it with backslashes."""
-    text = os.path.expanduser(cell.strip('"').replace("\0", ""))  # noqa: PTH111 (it never raises)
+    text = os.fsdecode(cell.strip('"').replace("\0", "").encode())  # whatever the locale
+    text = os.path.expanduser(text)  # noqa: PTH111 (it never raises)
     return folder / (text if os.path.lexists(folder / text) else text.replace("\\", "/"))
 
 
 def _number(name: str, cell: str) -> float:
     """Either mark may be the decimal one. With two plausible readings, as of 1,024 pixels, it is refused."""
-    text = re.sub(r"[\s'\u2019]|(mm|px)$", "", cell.lower()).replace("\u2212", "-")
+    text = re.sub(r"[\s'\u2019]|(mm|px)$", "", normalize("NFKC", cell).lower()).replace("\u2212", "-")
     readings = set()
     for decimal, thousands in (".,", ",."):
         whole = rf"\d*|[1-9]\d{{0,2}}(\{thousands}\d{{3}})+"

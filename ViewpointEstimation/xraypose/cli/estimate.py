@@ -43,6 +43,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="refine from this camera instead of searching: a result, or a file in any format of `export`",
     )
+    parser.add_argument(
+        "--model",
+        type=Path,
+        metavar="FILE",
+        help="a classifier from xraypose-train, whose answers are tried first",
+    )
     add_ct_options(parser)
     group = parser.add_argument_group(
         "geometry", "These replace what a DICOM header says. What is still unknown is listed as assumed."
@@ -71,6 +77,10 @@ def run(arguments: Namespace) -> int:
     from xraypose.io.files import printable
     from xraypose.threads import run_with_progress
 
+    if arguments.model:  # a bad one is refused once, not for every image
+        from xraypose.estimate.classifier import Classifier
+
+        Classifier(arguments.model, crops=1)
     tally = Counter[str]()
     with progress_bar() as progress:
         cohort = run_with_progress(lambda _: _cohort(arguments), lambda *_: progress(0, "Finding the files"))
@@ -100,9 +110,16 @@ def _cohort(arguments: Namespace) -> "Cohort":
 
     geometry = {name: getattr(arguments, name) for name in ("sdd", "sod", "pixel_spacing", "mirrored")}
     geometry["principal_point"] = arguments.principal_point and tuple(arguments.principal_point)
-    common = Job(arguments.ct, Path(), geometry=geometry, start=arguments.start, **ct_options(arguments))
+    common = Job(
+        arguments.ct,
+        Path(),
+        geometry=geometry,
+        start=arguments.start,
+        model=arguments.model,
+        **ct_options(arguments),
+    )
     if arguments.xrays:
-        return Cohort([replace(common, xray=xray) for xray in xrays_among(arguments.xrays)])
+        return Cohort([replace(common, xray=xray) for xray in xrays_among(arguments.xrays, arguments.ct)])
     if is_volume_file(arguments.ct):
         raise UsageError("name at least one XRAY after the CT")
     if not arguments.ct.is_dir():

@@ -52,7 +52,8 @@ def run(arguments: Namespace) -> int:
     asked = {"diffdrr" if name == "xvr" else name for name in arguments.to}
     formats = [name for name in FORMATS if asked & {name, "all"}]
     inputs = [path for path in (*arguments.cameras, arguments.ct, arguments.xray) if path]
-    names = result_names([path.with_suffix("") if path.name else path for path in arguments.cameras])
+    stems = [path.parent / path.stem for path in arguments.cameras]
+    names = result_names(stems if len(set(stems)) == len(stems) else arguments.cameras)
     status = 0
     with progress_bar() as progress:
         ct = arguments.ct and read_ct(

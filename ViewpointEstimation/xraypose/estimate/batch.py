@@ -57,7 +57,7 @@ def estimate_files(
         if on_image:
             on_image(outcome)
 
-    xrays = xrays_among([Path(path) for path in xray_paths])
+    xrays = xrays_among([Path(path) for path in xray_paths], Path(ct_path))
     jobs = [Job(Path(ct_path), xray, geometry=geometry or {}, **job_fields) for xray in xrays]
     run_jobs(jobs, out_dir, progress, collect)
     return outcomes

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from xraypose.errors import InputError
+from xraypose.estimate.classifier import Classifier
 from xraypose.estimate.estimator import Estimator
 from xraypose.geometry.camera import Camera
 from xraypose.io.camera_files import read_camera
@@ -37,6 +38,8 @@ class Job:
     """Fields of `Radiograph` (sdd, pixel_spacing, ...) that replace what the file says."""
     start: Path | None = None
     """A camera file. The pose is refined from it rather than searched for."""
+    model: Path | None = None
+    """A classifier, whose answers the search tries first."""
     series: int | None = None
     voxel_size: tuple[float, float, float] | None = None
     name: str = ""
@@ -105,7 +108,8 @@ def _answers(job: Job, estimator: Estimator, report: Progress) -> list[Answer]:
     report(0, "Reading the X-ray")
     radiograph = read_radiograph(job.xray, job.frame).with_geometry(**job.geometry)
     if job.start is None:
-        result = estimator.estimate(radiograph, _part(report, 0, 0.95))
+        hints = Classifier(job.model).hints(radiograph) if job.model else []
+        result = estimator.estimate(radiograph, _part(report, 0, 0.95), hints=hints)
     else:
         start = read_camera(job.start, detector=radiograph.unposed_camera(), ct=estimator.ct)
         with blaming(job.start):

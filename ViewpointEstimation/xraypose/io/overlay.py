@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 from scipy import ndimage
 
 from xraypose.geometry.camera import Camera
+from xraypose.geometry.rotations import CArmAngles
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result
 
@@ -84,14 +85,19 @@ def is_overlay(path: Path) -> bool:
         return False
 
 
-def pose_in_words(result: Result) -> str:
-    primary, secondary, roll = np.round(result.camera.c_arm_angles, 1) + 0  # adding 0 turns -0.0 into 0.0
-    assumed = ", ".join(result.assumed).replace("_", " ")
+def angles_in_words(angles: CArmAngles, mirrored: bool) -> str:
+    primary, secondary, roll = np.round(angles, 1) + 0  # adding 0 turns -0.0 into 0.0
     return (
         f"{'RAO' if primary < 0 else 'LAO'} {abs(primary):.1f}, "
         f"{'caudal' if secondary < 0 else 'cranial'} {abs(secondary):.1f}, roll {roll:.1f} degrees"
-        f"{', mirrored' * result.mirrored}.{f' Assumed: {assumed}.' if assumed else ''}"
+        f"{', mirrored' * mirrored}."
     )
+
+
+def pose_in_words(result: Result) -> str:
+    assumed = ", ".join(result.assumed).replace("_", " ")
+    angles = angles_in_words(result.camera.c_arm_angles, result.mirrored)
+    return f"{angles} Assumed: {assumed}." if assumed else angles
 
 
 def _edges(drr: np.ndarray, coarse: np.ndarray) -> np.ndarray:

@@ -26,13 +26,15 @@ class _Kind(Enum):
     OTHER = auto()
 
 
-def xrays_among(paths: Sequence[Path]) -> list[Path]:
-    """The paths, with each folder replaced by the X-rays in it and below it."""
+def xrays_among(paths: Sequence[Path], ct: Path) -> list[Path]:
+    """The paths, with each folder replaced by the X-rays in it and below it. The CT may be in there too."""
     xrays = []
     for path in paths:
         if not path.is_dir():
             xrays.append(path)
-        elif found := [file for file, kind in _walk(path) if kind is _Kind.XRAY]:
+        elif found := [
+            file for file, kind in _walk(path) if kind is _Kind.XRAY and identity(file) != identity(ct)
+        ]:
             xrays += found
         else:
             raise FileError(path, _NO_XRAYS)
@@ -55,7 +57,7 @@ def pairs_in(folder: Path) -> list[tuple[Path, Path | FileError]]:
     if not volumes:
         raise FileError(folder, "the folder holds no CT; name the CT first, and then the X-rays")
     nearest = (volumes[next(parent for parent in xray.parents if parent in volumes)] for xray in xrays)
-    unclear = "no one CT is nearest to it, but {}; list the pairs in a table"
+    unclear = "{} CTs are equally near it; list the pairs in a table"
     return [
         (xray, min(cts) if len(cts) == 1 else FileError(xray, unclear.format(len(cts))))
         for xray, cts in zip(xrays, nearest, strict=True)
