@@ -1,0 +1,80 @@
+"""Fixtures for the tests that need slicer-core. Each file here is marked `full`."""
+
+import shutil
+from dataclasses import replace
+from functools import cache
+
+import pytest
+
+slicer = pytest.importorskip("slicer", reason="needs slicer-core; ./run test-slicer runs these")
+
+from slicer_host.scene import no_swallowed_errors, start_scene  # noqa: E402
+from ViewpointEstimationLib.logic import Logic as logic_module  # noqa: E402
+from xraypose import Estimator, sample  # noqa: E402
+
+_sample_pair = cache(sample.sample_pair)
+
+
+@pytest.fixture(scope="session")
+def pair():
+    """The sample's CT, radiograph and true camera."""
+    return _sample_pair()
+
+
+@pytest.fixture(scope="session")
+def answer(pair):
+    return Estimator(pair[0]).estimate(pair[1])
+
+
+@pytest.fixture
+def logics(monkeypatch):
+    """An empty scene. The test fails if an observer raises."""
+    monkeypatch.setattr(logic_module, "sample_pair", _sample_pair)
+    with no_swallowed_errors():
+        yield start_scene()
+        slicer.mrmlScene.Clear()
+
+
+@pytest.fixture
+def logic(logics):
+    logic = logic_module.Logic()
+    yield logic
+    logic.close()
+
+
+@pytest.fixture
+def quick_estimates(monkeypatch, answer):
+    """For tests of what is done with a result: every estimate gives the sample's own at once."""
+
+    def estimate(self, radiograph, progress):
+        for done in (0.0, 0.5, 1.0):
+            progress(done, "Searching")
+        return replace(answer)
+
+    monkeypatch.setattr(Estimator, "estimate", estimate)
+
+
+@pytest.fixture
+def estimated(logic, quick_estimates):
+    logic.loadSample()
+    logic.estimate()
+    return logic
+
+
+@pytest.fixture(scope="session")
+def host():
+    if not shutil.which("Xvfb"):
+        pytest.skip("needs Xvfb")
+    from slicer_host.application import Host
+    from slicer_host.display import start_display
+
+    start_display()
+    return Host()
+
+
+@pytest.fixture
+def panel(host, logics):
+    host.window.show()
+    yield host.open_module().panel
+    host.widget.cleanup()
+    host.window.hide()

@@ -1,0 +1,120 @@
+"""A radiograph node as xraypose sees it: its pixels, its header's geometry and the user's corrections."""
+
+import zlib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ViewpointEstimationLib.logic import RadiographSource as source
+from ViewpointEstimationLib.logic.Images import contentKey, flatFromIjk, parentFromIjk, setPicture, voxelsOf
+from ViewpointEstimationLib.logic.Outputs import Outputs, addNode
+from ViewpointEstimationLib.logic.Parameters import Node, Parameters
+from ViewpointEstimationLib.logic.ParentTransform import ParentTransform
+from ViewpointEstimationLib.logic.RadiographNotes import RadiographNotes, withTuples
+from xraypose.errors import InputError
+from xraypose.io.files import blaming
+from xraypose.io.pictures import grey
+from xraypose.io.radiograph import Radiograph
+
+_FINGERPRINT_STEP = 8
+
+
+class RadiographInput:
+    def __init__(self, parameters: Parameters, outputs: Outputs) -> None:
+        self._outputs = outputs
+        self._notes = RadiographNotes(parameters)
+        self._key: tuple = ()
+        self._asRead: Radiograph | None = None
+        self._corrected: tuple[dict[str, Any], Radiograph] | None = None
+
+    def radiograph(self, node: Node) -> Radiograph:
+        """With the user's corrections."""
+        if node is None:
+            raise InputError("choose an X-ray first")
+        parent, frame, corrections = (
+            ParentTransform(node, self._outputs),
+            self.frame(node),
+            self.corrections(node),
+        )
+        key = (*contentKey(node), frame, parent.isLinear or parent.key)
+        with blaming(node.GetName() or "the X-ray"):
+            if self._asRead is None or key != self._key:
+                self._asRead, self._key, self._corrected = self._read(node, frame, parent), key, None
+            if self._corrected is None or self._corrected[0] != corrections:
+                self._corrected = corrections, self._asRead.with_geometry(**corrections)
+        return self._corrected[1]
+
+    def fingerprint(self, node: Node) -> int:
+        """Differs if the frame, the pixels or the geometry do, and survives saving the scene."""
+        geometry = self.radiograph(node).unposed_camera()
+        numbers = np.append(geometry.intrinsics, geometry.pixel_spacing).astype(np.float32)
+        pixels = voxelsOf(node)[self.frame(node), ::_FINGERPRINT_STEP, ::_FINGERPRINT_STEP]
+        return zlib.crc32(pixels.tobytes() + numbers.tobytes())
+
+    def corrections(self, node: Node) -> dict[str, Any]:
+        """The fields of `Radiograph` that the user has given. They belong to this node alone."""
+        return withTuples(self._notes.read(node, "corrections", {}))
+
+    def correct(self, node: Node, **geometry: Any) -> None:
+        """Give sdd, sod, pixel_spacing, principal_point or mirrored. None takes a correction back."""
+        self.radiograph(node).with_geometry(**geometry)  # refuses impossible values
+        given = {
+            name: np.asarray(value).tolist() for name, value in (self.corrections(node) | geometry).items()
+        }
+        self._notes.write(node, "corrections", {name: v for name, v in given.items() if v is not None})
+
+    def frameCount(self, node: Node) -> int:
+        """Of a run that was loaded as one volume, a frame to a slice. A sequence's proxy has one."""
+        return node.GetImageData().GetDimensions()[2] if node.GetImageData() else 0
+
+    def frame(self, node: Node) -> int:
+        return max(0, min(self._notes.read(node, "frame", 0), self.frameCount(node) - 1))
+
+    def setFrame(self, node: Node, frame: int) -> None:
+        if not 0 <= frame < self.frameCount(node):
+            raise InputError(f"there is no frame {frame}; the frames are 0 to {self.frameCount(node) - 1}")
+        self._notes.write(node, "frame", frame)
+
+    def add(self, radiograph: Radiograph, name: str) -> Node:
+        """A new node of the user's own, placed as Slicer would load it."""
+        node = addNode("vtkMRMLScalarVolumeNode", name)
+        setPicture(node, radiograph.pixels, flatFromIjk(radiograph.pixel_spacing or (1.0, 1.0)))
+        self._notes.rememberHeader(node, radiograph)
+        return node
+
+    def _read(self, node: Node, frame: int, parent: ParentTransform) -> Radiograph:
+        voxels = voxelsOf(node)[frame]
+        pixels = grey(voxels[..., 0] if voxels.ndim == 3 and voxels.shape[2] < 3 else voxels)
+        radiograph = self._withHeader(node, pixels, frame)
+        # A linear parent only says where the image is shown. Any other also corrects its distortion.
+        if parent.isLinear:
+            return radiograph
+        images = [
+            radiograph.pixels,
+            np.ones_like(pixels) if radiograph.exposed is None else radiograph.exposed,
+        ]
+        bent, exposed = (
+            parent.resampled(image.astype(np.float32)[None], parentFromIjk(node), 0, grow=False)[0][0]
+            for image in images
+        )
+        return replace(radiograph, pixels=bent, exposed=exposed > 0.99)
+
+    def _withHeader(self, node: Node, pixels: np.ndarray, frame: int) -> Radiograph:
+        """While the node still shows its file, the file is read as on the command line.
+
+        That makes up for whatever Slicer's readers did on the way, such as inverting MONOCHROME1.
+        """
+        nodeSpacing = node.GetSpacing()[:2]
+        path, shown = source.sourceFile(node), source.sequenceFrame(node)
+        if path and (inFile := source.radiographInFile(path, shown[1] if shown else frame, pixels)):
+            wasResampled = inFile.pixel_spacing and inFile.pixels.shape != pixels.shape
+            if wasResampled or source.spacingWasSetByHand(node, path):
+                inFile = inFile.with_geometry(pixel_spacing=nodeSpacing)
+            unchanged = source.sameImage(pixels, inFile.pixels)
+            self._notes.rememberHeader(node, inFile if unchanged else replace(inFile, exposed=None))
+            if unchanged:
+                return inFile
+        # 1 mm is what Slicer gives an image that has no spacing.
+        geometry: dict[str, Any] = {"pixel_spacing": None if nodeSpacing == (1, 1) else nodeSpacing}
+        return Radiograph(pixels, **geometry | self._notes.headerGeometry(node, pixels.shape[::-1]))

@@ -1,0 +1,48 @@
+"""Loading files with xraypose's readers, and the sample."""
+
+import qt
+
+from ViewpointEstimationLib.logic.Layout import showLayout
+from ViewpointEstimationLib.panel import Controls
+from ViewpointEstimationLib.panel.Section import Section
+
+_CT_FILES = "CT (*.nii *.nii.gz *.nrrd *.nhdr *.mha *.mhd *.dcm);;All files (*)"
+
+
+class LoadSection(Section):
+    TITLE = "Load data"
+
+    def build(self) -> None:
+        self.sampleButton = Controls.button(
+            "Load the sample pair",
+            "A real chest CT and a simulated X-ray of it. Nothing is downloaded.",
+            self.slot(self._loadSample),
+        )
+        self.ctFileButton = Controls.button(
+            "CT file...", "NIfTI, NRRD or MetaImage, in Hounsfield units.", self.slot(self._loadCtFile)
+        )
+        self.ctFolderButton = Controls.button(
+            "CT folder...", "A folder that holds a DICOM series.", self.slot(self._loadCtFolder)
+        )
+        self.xrayButton = Controls.button(
+            "X-ray...", "DICOM, PNG, JPEG or TIFF. Of a run, the first frame.", self.slot(self._loadXray)
+        )
+        self.form.addRow(self.sampleButton)
+        self.form.addRow(Controls.row(self.ctFileButton, self.ctFolderButton, self.xrayButton))
+
+    def _loadSample(self) -> None:
+        self.logic.loadSample(self.runner.progress)
+        showLayout()
+
+    def _loadCtFile(self) -> None:
+        if path := qt.QFileDialog.getOpenFileName(self.box, "Load a CT", "", _CT_FILES):
+            self.logic.loadCt(path, self.runner.progress)
+
+    def _loadCtFolder(self) -> None:
+        if path := qt.QFileDialog.getExistingDirectory(self.box, "Load a CT from a DICOM folder"):
+            self.logic.loadCt(path, self.runner.progress)
+
+    def _loadXray(self) -> None:
+        if path := qt.QFileDialog.getOpenFileName(self.box, "Load an X-ray", "", "All files (*)"):
+            self.logic.loadRadiograph(path)
+            showLayout()
