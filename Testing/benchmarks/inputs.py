@@ -12,6 +12,7 @@ from xraypose import Camera
 
 # Git ignores every folder named like this one.
 CACHE = Path(__file__).parents[2] / ".benchmark_cache"
+SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
 
 
 def full_size_ct_path():

@@ -19,6 +19,8 @@ class Candidate:
     """For each X-ray: 1 if bone is high in its pixels, -1 if it is low."""
     score: float = 0.0
     """See `Match.scores`. Only scores from one level can be compared."""
+    ends_in_air: bool = False
+    """The X-ray shows the body ending where the scan does, as one simulated from the CT would."""
 
     @property
     def camera(self) -> Camera:

@@ -14,6 +14,7 @@ from xraypose.geometry.volume import TISSUE_HU, Volume, transform_points
 from xraypose.io.radiograph import Radiograph
 from xraypose.render.simulator import Simulator
 from xraypose.render.simulator_settings import SimulatorSettings
+from xraypose.render.tissue_motion import with_tissue_motion
 
 Kind = Literal["any rotation", "upright, short CT"]
 KINDS: tuple[Kind, Kind] = ("any rotation", "upright, short CT")
@@ -23,6 +24,7 @@ _SHORT_CT_SHARE = 0.7
 _SDD_MM = (900.0, 1300.0)
 _LONGER_SIDE_PIXELS = (384, 512)
 _NARROWEST_ASPECT = 0.75
+_CASES_PER_MOTION = 12
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,16 @@ class Conditions:
     """The share of images that are mirrored."""
     negative: float = 0.0
     """The share of images in which bone is dark."""
+    motion: float = 0.0
+    """The most that soft tissue has moved since the CT, in mm."""
 
     def __post_init__(self) -> None:
         for name, limit in (("source_distance", 1), ("field", 10)):
             low, high = getattr(self, name)
             if not 0 < low <= high <= limit:
                 raise InputError(f"{name} must be a range above 0 and up to {limit}, not {low} to {high}")
+        if not 0 <= self.motion <= 50:
+            raise InputError(f"motion must be from 0 to 50 mm, not {self.motion}")
         for name in ("shift", "clutter", "mirrored", "negative"):
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
@@ -95,6 +101,8 @@ def random_cases(
     simulator = Simulator(ct, backend=backend)
     for index in range(count):
         rng, which = np.random.default_rng([seed, index]), index % 2
+        if conditions.motion and index % _CASES_PER_MOTION == 0:
+            simulator = Simulator(with_tissue_motion(ct, conditions.motion, rng), backend=backend)
         truth = _random_camera(rng, KINDS[which], middle, size, conditions)
         negative = rng.random() < conditions.negative
         settings = SimulatorSettings.random(rng, conditions.clutter)

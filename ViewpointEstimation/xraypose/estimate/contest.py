@@ -46,13 +46,12 @@ class Contest:
         self._mirror_is_open = radiograph.mirrored is None
         self._is_localizer = radiograph.is_localizer
         self._parameters = 7 if targets[0].focal_length_is_open else 6
-        self.trace = []
 
-    def enter(self, proposals: list[Candidate], pixels: int = _SETTLE_PIXELS) -> None:
-        """Let in poses that are right to about a pixel in `pixels` across."""
+    def enter(self, proposals: list[Candidate], pixels: int = _SETTLE_PIXELS) -> bool:
+        """Let in poses that are right to about a pixel in `pixels` across. True if the first two leaders change."""
         if not proposals:
-            return
-        self.trace.append((0, proposals))
+            return False
+        before = self.leaders[:2]
         if pixels < _SETTLE_PIXELS:
             proposals = self._best(self._refine(proposals, _SIFT_PIXELS, _SIFT), len(proposals) // 5 + 2)
         if self._is_localizer and proposals[0].camera.table_axis is None:
@@ -65,6 +64,7 @@ class Contest:
             self._refine(proposals, max(_SETTLE_PIXELS, pixels), _SETTLE), max(4, len(proposals) // 5)
         )
         self._compare(settled + self._refine(self._twins(settled[:2]), _SETTLE_PIXELS, _SETTLE))
+        return len(self._best([*before, *self.leaders[:2]], 4)) > len(before)
 
     def challenge(self, holder: Candidate) -> None:
         """Let in a pose's neighbours: a search most often stops short out of the plane or along a bone."""
@@ -83,6 +83,9 @@ class Contest:
             neighbours + self._twins([holder]), (_SETTLE_PIXELS + _COMPARE_PIXELS) / 2, _SETTLE
         )
         self._compare(self._best(settled, _LEADERS))
+        if structure.is_long:
+            spins = Rotation.from_rotvec(np.outer(np.arange(20, 360, 20), length), degrees=True).as_matrix()
+            self.enter([holder.carried(spin, pivot) for spin in spins], _SIFT_PIXELS)
 
     def approach(self, starts: list[Candidate]) -> Candidate:
         """The best optimum near poses that may be some 15 mm and degrees out."""
@@ -116,7 +119,12 @@ class Contest:
         return [Finalist(c, weigh(views_of(c, self._structure, levels), self._parameters)) for c in refined]
 
     def polish(self, candidate: Candidate) -> Candidate:
-        return self._refine([candidate], _POLISH_PIXELS, _POLISH)[0]
+        """The pose at the finest level, with the scan's ends taken in whichever way fits the X-ray better."""
+        both = [replace(candidate, ends_in_air=ends) for ends in {False, self._structure.may_end_in_air}]
+        better = max(self._refine(both, _JUDGE_PIXELS, replace(_JUDGE, steps=0)), key=lambda c: c.score)
+        if better.ends_in_air:
+            (better,) = self._refine([better], _JUDGE_PIXELS, _COMPARE)
+        return self._refine([better], _POLISH_PIXELS, _POLISH)[0]
 
     def _compare(self, newcomers: list[Candidate]) -> None:
         self.leaders = self._best(self._refine(newcomers, _COMPARE_PIXELS, _COMPARE, self.leaders), _LEADERS)
@@ -135,7 +143,9 @@ class Contest:
         for target, camera in zip(self._targets, candidate.cameras, strict=True):
             magnification = camera.sdd / max(float(camera.depth(structure.centre)), structure.radius)
             span = min(target.width / magnification, structure.width)
-            size = structure.nearest_voxel_size(max(span / pixels, _FINEST_PIXEL * structure.finest_voxel))
+            # In a narrow field the finest levels would show mostly noise.
+            wanted = (span if pixels <= _SETTLE_PIXELS else np.sqrt(span * structure.width)) / pixels
+            size = structure.nearest_voxel_size(max(wanted, _FINEST_PIXEL * structure.finest_voxel))
             levels.append(target.level(size * magnification))
         return levels
 
@@ -149,6 +159,4 @@ class Contest:
         if descent.weighs_agreement:
             descent = replace(descent, parameters=self._parameters)
         refined = refine(self._structure, levels, candidates, descent, self._tick)
-        out = refined + refine(self._structure, levels, settled, replace(descent, steps=0), self._tick)
-        self.trace.append((int(pixels), sorted(out, key=lambda c: -c.score)))
-        return out
+        return refined + refine(self._structure, levels, settled, replace(descent, steps=0), self._tick)

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xraypose.errors import InputError
-from xraypose.estimate.candidate import Candidate, distinct
+from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.contest import Contest
 from xraypose.estimate.outcome import results_of
-from xraypose.estimate.plan import sweeps
+from xraypose.estimate.plan import Sweep, sweeps
+from xraypose.estimate.preparation import as_in_the_body, in_hounsfield_units, region_of, without_empty_air
 from xraypose.estimate.rig import calibrated, joint_candidates
 from xraypose.estimate.search import Search
 from xraypose.estimate.structure import Structure
@@ -19,6 +20,7 @@ from xraypose.estimate.verdict import Finalist, judge, judge_followed
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.resection import cameras_from_points
 from xraypose.geometry.volume import Volume
+from xraypose.io.hounsfield import AIR_HU
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result
 from xraypose.render.cone import Renderer
@@ -44,24 +46,42 @@ class Estimator:
     the step in hand, and cancels by raising.
     """
 
-    def __init__(self, ct: Volume, *, backend: str | None = None) -> None:
+    def __init__(self, ct: Volume, *, mask: Volume | None = None, backend: str | None = None) -> None:
+        """With a `mask` (on any grid; not zero inside), only that bone or region is registered."""
         self.ct = ct
-        self.renderer = Renderer(ct, backend=backend)
-        self._structure = Structure(ct, self.renderer.backend)
+        shown = in_hounsfield_units(ct)
+        if mask is None:
+            crop, region = as_in_the_body(without_empty_air(shown)), None
+        else:
+            crop, region = region_of(shown, mask)
+            shown = Volume(np.where(region.voxels, crop.voxels, np.int16(AIR_HU)), crop.ras_from_ijk)
+        self.renderer = Renderer(shown, backend=backend)
+        """Renders what is registered."""
+        self._structure = Structure(crop, self.renderer.backend, region)
         self._search = Search(self._structure)
 
     def estimate(
-        self, radiograph: Radiograph, progress: Progress | None = None, *, hints: Sequence[np.ndarray] = ()
+        self,
+        radiograph: Radiograph,
+        progress: Progress | None = None,
+        *,
+        hints: Sequence[np.ndarray] = (),
+        near: Sequence[Camera] = (),
     ) -> Result:
         """The pose, with no starting guess.
 
-        `hints` are 3x3 camera-from-RAS rotations to try first, for the image read as unmirrored.
+        `hints` (3x3 camera-from-RAS rotations, for the image read as unmirrored) and `near` (whole poses) are
+        tried first. Neither limits the search.
         """
 
         def work(pace: _Pacer) -> Result:
             target = Target(radiograph)
-            contest, finalists = self._seek(target, pace, hints)
-            return self._conclude([target], contest, finalists, pace)[0]
+            contest = Contest(self._structure, [target], pace)
+            if near:
+                contest.enter([contest.approach(_starts(target, near))])
+                contest.challenge(contest.leaders[0])
+            plan = sweeps(target, self._structure.width, hints)
+            return self._conclude([target], contest, self._seek(contest, target, plan, pace), pace)[0]
 
         return _paced(work, progress)
 
@@ -125,61 +145,50 @@ class Estimator:
         `progress` hears of each frame's own progress.
         """
         key: list[Finalist] = []
-        last: Candidate | None = None
-        field: Target | None = None
+        last: list[Candidate] = []
+        key_target: Target | None = None
 
         def work(radiograph: Radiograph, pace: _Pacer) -> Result:
-            nonlocal key, last, field
-            known = []
-            if last is not None and field is not None and field.has_geometry_of(radiograph):
-                known = [last]
-                target = Target(radiograph, field_of=field)
-                followed = Contest(self._structure, [target], pace).follow(last)
+            nonlocal key, last, key_target
+            if key_target is not None and key_target.has_geometry_of(radiograph):
+                target = Target(radiograph, field_of=key_target)
+                followed = Contest(self._structure, [target], pace).follow(last[0])
                 if judgement := judge_followed(followed, key):
-                    last = followed.candidate
+                    last = [followed.candidate]
                     return results_of([target], [followed], judgement)[0]
-            field = Target(radiograph)
-            contest, key = self._seek(field, pace, known=known)
-            last = key[0].candidate
-            return self._conclude([field], contest, key, pace)[0]
+            else:
+                last = []
+            key_target = Target(radiograph)
+            contest = Contest(self._structure, [key_target], pace)
+            contest.enter(last and [contest.approach(last)])
+            key = self._seek(contest, key_target, sweeps(key_target, self._structure.width), pace)
+            last = [key[0].candidate]
+            return self._conclude([key_target], contest, key, pace)[0]
 
         for frame in frames:
             yield _paced(partial(work, frame), progress)
 
-    def _seek(
-        self, target: Target, pace: _Pacer, hints: Sequence[np.ndarray] = (), known: Sequence[Candidate] = ()
-    ) -> tuple[Contest, list[Finalist]]:
+    def _seek(self, contest: Contest, target: Target, plan: list[Sweep], pace: _Pacer) -> list[Finalist]:
         """Search harder and harder until a pose is reliable, or there is nowhere left to look."""
-        contest = Contest(self._structure, [target], pace)
-        contest.enter(list(known))
-        self.trace, self.log = contest.trace, []
-        judged: list[Candidate] = []
-        for count, sweep in enumerate(sweeps(target, self._structure.width, hints)):
+        finalists: list[Finalist] = []
+        for count, sweep in enumerate(plan):
             pace.step = "Searching harder" if count else "Searching"
-            contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)
-            pace.step = "Comparing poses"
-            known_before = distinct(judged, 9, self._structure.centre) if judged else []
-            if known_before and len(
-                distinct([*judged, *contest.leaders[:2]], 9, self._structure.centre)
-            ) == len(known_before):
-                continue
-            finalists = contest.final()
-            if not judge(finalists).is_beyond_doubt:
-                contest.challenge(finalists[0].candidate)
+            has_news = contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)
+            if has_news or not finalists:
+                pace.step = "Comparing poses"
                 finalists = contest.final()
-            judged = contest.leaders
-            self.log.append(finalists)
+                if not judge(finalists).is_beyond_doubt:
+                    contest.challenge(finalists[0].candidate)
+                    finalists = contest.final()
             if judge(finalists).ends_search(was_exhaustive=sweep.views.is_exhaustive):
                 break
-        return contest, finalists
+        return finalists
 
     def _refine(self, radiograph: Radiograph, starts: Sequence[Camera], pace: _Pacer) -> Result:
         target = Target(radiograph)
         contest = Contest(self._structure, [target], pace)
         pace.step = "Refining"
-        chosen = contest.approach(
-            [Candidate((c,), (sign,)) for start in starts for c in target.posed_as(start) for sign in (1, -1)]
-        )
+        chosen = contest.approach(_starts(target, starts))
         # A local optimum says nothing of other poses, so the verdict still needs rivals.
         pace.step = "Looking for rival poses"
         contest.challenge(chosen)
@@ -193,6 +202,16 @@ class Estimator:
         pace.step = "Polishing"
         polished = Finalist(contest.polish(finalists[0].candidate), finalists[0].evidence)
         return results_of(targets, [polished, *finalists[1:]], judge(finalists))
+
+
+def _starts(target: Target, cameras: Sequence[Camera]) -> list[Candidate]:
+    """Each camera's pose with the X-ray's own geometry, in both polarities."""
+    return [
+        Candidate((posed,), (sign,))
+        for camera in cameras
+        for posed in target.posed_as(camera)
+        for sign in (1, -1)
+    ]
 
 
 def _paced(work: Callable[[_Pacer], Value], progress: Progress | None) -> Value:

@@ -11,6 +11,7 @@ from xraypose.estimate.target import BLOCK
 from xraypose.estimate.view import View
 
 _DIRECTION_WINDOW = 2.5
+_PIXELS_PER_SAMPLE = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +52,16 @@ def _block_sums(view: View, images: np.ndarray) -> np.ndarray:
     return sums.reshape(len(images), -1)
 
 
+def _shadow(rendered_energy: np.ndarray) -> np.ndarray:
+    """For each block, from 0 where the CT shows nothing to 1 where it fills the block."""
+    typical = (rendered_energy**2).sum() / (rendered_energy.sum() + 1e-12)
+    return np.minimum(3 * rendered_energy / (typical + 1e-12), 1)
+
+
 def _shares_of_correlation(
     product: np.ndarray, rendered_energy: np.ndarray, xray_energy: np.ndarray
 ) -> np.ndarray:
-    typical = (rendered_energy**2).sum() / (rendered_energy.sum() + 1e-12)
-    shadow = np.minimum(3 * rendered_energy / (typical + 1e-12), 1)
-    return product / (np.sqrt(rendered_energy.sum() * (shadow @ xray_energy)) + 1e-12)
+    return product / (np.sqrt(rendered_energy.sum() * (_shadow(rendered_energy) @ xray_energy)) + 1e-12)
 
 
 def weigh(views: Sequence[View], parameters: int) -> Evidence:
@@ -77,6 +82,10 @@ def weigh(views: Sequence[View], parameters: int) -> Evidence:
         pulls.append(link.T @ _block_sums(view, weighted[0] * residual))
     structure, texture = (_shares_of_correlation(*three) for three in np.split(np.hstack(sums), 2))
 
+    # The blocks' own scatter guards against one lucky spot, and chance's against a faint but even agreement.
+    samples = _shadow(np.hstack(sums)[4]).sum() * BLOCK**2 / _PIXELS_PER_SAMPLE
+    significance = float(np.sqrt(max(_standard_errors(texture), 0) * abs(texture.sum()) * np.sqrt(samples)))
+
     # A sandwich estimate: the scatter of the blocks' pulls, not a model of the noise, sets the error bars.
     errors = np.linalg.solve(hessian, np.hstack(pulls))
     errors[5] += errors[6:].sum(axis=0)
@@ -84,7 +93,7 @@ def weigh(views: Sequence[View], parameters: int) -> Evidence:
     return Evidence(
         float(structure.sum()),
         float(texture.sum()),
-        _standard_errors(texture),
+        significance,
         np.hstack(score_parts),
         spread,
     )

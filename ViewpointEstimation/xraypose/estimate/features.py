@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-HIGH_PASS = 1.6
+HIGH_PASS = 1.25
 """The width, in pixels or voxels, of the local mean that is taken away. It is taken away twice, because
 once leaves the curvature of the body's outline, which swamps bone."""
 

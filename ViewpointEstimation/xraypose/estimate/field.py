@@ -38,11 +38,11 @@ def exposed_field(image: np.ndarray) -> np.ndarray:
     pixels = np.moveaxis(np.indices(image.shape, dtype=np.float32), 0, -1)
     rng = np.random.default_rng(0)
     middle = np.array(image.shape) / 2
-    edges = [
-        (boundary(pixels), boundary, on_edge)
-        for find in (_circles, _lines)
-        for boundary, on_edge in find(points, normals, middle, rng)
-    ]
+    lines = list(_lines(points, normals, middle, rng))
+    # A circle that touches a rectangle's sides would collect their points.
+    curved = np.all([np.abs(line(points)) > 1.5 for line, _ in lines] or [np.ones(len(points), bool)], axis=0)
+    circles = _circles(points[curved], normals[curved], middle, rng)
+    edges = [(boundary(pixels), boundary, on_edge) for boundary, on_edge in (*lines, *circles)]
     # Outermost first, so that padding is gone before the collimator inside it is judged.
     for inside, boundary, on_edge in sorted(edges, key=lambda edge: np.count_nonzero(edge[0] < 0)):
         beyond = exposed & (inside < -_PENUMBRA)

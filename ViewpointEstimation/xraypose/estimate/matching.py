@@ -20,6 +20,9 @@ class Match:
         images = np.array(
             [view.polarity * view.projector.project(view.camera, with_nearness=True) for view in views]
         )
+        for image, view in zip(images, views, strict=True):
+            if view.ends_in_air:
+                image[:] = level.window.high_pass(image)
         self._detail = level.window.high_pass(blur(images, SMOOTHING))
         self._gain = level.window.contrast_gain(self._detail[:, 0])
         self.features = self._detail[:, 0] * self._gain

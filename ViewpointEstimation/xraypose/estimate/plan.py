@@ -37,6 +37,8 @@ class Sweep:
     distances: list[float]
     """From the source to the CT's centre, in mm. One set of templates serves them all."""
     mirrored: bool
+    reach: float = np.inf
+    """How far the middle of the field may be from the CT's, as a share of the anatomy's width."""
 
 
 def _all_round(directions: int, degrees: float, pixels: int, keep: int) -> ViewSet:
@@ -52,6 +54,10 @@ def _level_with_the_body(degrees: float, tilts: list[float]) -> np.ndarray:
 _QUARTER_TURNS = np.arange(0, 360, 90.0)
 _QUICK = _all_round(500, 10, pixels=22, keep=60)
 _THOROUGH = _all_round(1000, 7.5, pixels=31, keep=150)
+# A narrow field magnifies parallax, so it needs more directions. To pay for them, the middle is tried first.
+_NARROW, _CENTRAL = 0.7, 0.17
+_NARROW_QUICK = _all_round(1500, 10, pixels=22, keep=100)
+_NARROW_THOROUGH = _all_round(3000, 9, pixels=27, keep=200)
 # Most real X-rays are nearly square to the body. So few views can be tried finely enough to see past gas
 # and soft tissue that have moved since the CT.
 _SQUARE = ViewSet(
@@ -75,11 +81,27 @@ def sweeps(target: Target, anatomy_width: float, hints: Sequence[np.ndarray] = (
     likely = bool(radiograph.likely_mirrored)
     mirrors = [likely, not likely] if radiograph.mirrored is None else [radiograph.mirrored]
     if radiograph.is_localizer:
-        passes = [(_LOCALIZER, _band(sdd, 5, 1.07)), (_QUICK, usual), (_QUICK, others[0])]
+        passes = [
+            (_LOCALIZER, _band(sdd, 5, 1.07), np.inf),
+            (_QUICK, usual, np.inf),
+            (_QUICK, others[0], np.inf),
+        ]
+    elif target.width * np.mean(usual) / sdd < _NARROW * anatomy_width:
+        passes = [
+            (_NARROW_QUICK, usual, _CENTRAL),
+            (_QUICK, usual, np.inf),
+            (_NARROW_THOROUGH, usual, _CENTRAL),
+        ]
+        passes += [(_QUICK, band, np.inf) for band in others]
     else:
-        passes = [(_QUICK, usual), (_THOROUGH, usual), *((_QUICK, band) for band in others)]
-        passes.append((_SQUARE, _band(float(np.mean(usual)), 5, 1.085)))
-    plan = [Sweep(views, band, mirrored) for views, band in passes for mirrored in mirrors]
+        passes = [
+            (_QUICK, usual, np.inf),
+            (_THOROUGH, usual, np.inf),
+            *((_QUICK, band, np.inf) for band in others),
+        ]
+    if not radiograph.is_localizer:
+        passes.append((_SQUARE, _band(float(np.mean(usual)), 5, 1.085), np.inf))
+    plan = [Sweep(views, band, mirrored, reach) for views, band, reach in passes for mirrored in mirrors]
     if radiograph.c_arm_angles is not None:
         beam = rotation_from_c_arm(radiograph.c_arm_angles).as_matrix()
         plan.insert(1, Sweep(_around([beam], _THOROUGH.rolls), usual, mirrors[0]))

@@ -16,6 +16,7 @@ from xraypose.estimate.view import View, views_of
 _DAMPING = 0.0005
 _LONGEST_STEP_PIXELS = 1.5
 _LONGEST_STEP_SHARE = 0.2
+_MOST_BOOST = 4
 _BATCH_PIXELS = 60_000
 
 
@@ -69,11 +70,22 @@ def _descend(
         if not remaining:
             break
         # A step that lost ground is taken again from the best pose, shorter.
+        taken = steps.copy()
         steps[active] /= 3
         lengths[active] /= 3
         if better.any():
-            new_steps, new_lengths = _steps(matches, descent)
-            steps[active[better]], lengths[active[better]] = new_steps[better], new_lengths[better]
+            moved = active[better]
+            new_steps, new_lengths, metrics = (array[better] for array in _steps(matches, descent))
+            # Noise makes the steps fall short, which shows as one step pointing the way of the last.
+            onward, last = (
+                np.einsum("ni,nij,nj->n", s, metrics, taken[moved]) for s in (new_steps, taken[moved])
+            )
+            boost = 1 / (1 - np.clip(onward / (last + 1e-12), 0, 1 - 1 / _MOST_BOOST))
+            boost /= np.maximum(
+                boost * new_lengths / _LONGEST_STEP_PIXELS,
+                boost * np.abs(new_steps).max(axis=1) / _LONGEST_STEP_SHARE,
+            ).clip(1)
+            steps[moved], lengths[moved] = new_steps * boost[:, None], new_lengths * boost
         active = active[lengths[active] > descent.tolerance]
         if not len(active):
             break
@@ -86,8 +98,8 @@ def _stepped(view: View, lead: View, step: np.ndarray) -> View:
     return view.moved(Rotation.from_rotvec(own[:3]).as_matrix(), own[3:6], float(np.exp(own[6:].sum())))
 
 
-def _steps(matches: list[Match], descent: Descent) -> tuple[np.ndarray, np.ndarray]:
-    """The Gauss-Newton steps of the first X-ray's views, and how far each moves the images, in pixels."""
+def _steps(matches: list[Match], descent: Descent) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first X-ray's views' steps, how far each moves the images in pixels, and the normal matrices."""
     leads, parameters = matches[0].views, descent.parameters
     hessian, gradient = np.zeros((len(leads), parameters, parameters)), np.zeros((len(leads), parameters, 1))
     per_pixel = np.full(len(leads), 1e-12)
@@ -108,7 +120,4 @@ def _steps(matches: list[Match], descent: Descent) -> tuple[np.ndarray, np.ndarr
     diagonal += _DAMPING * diagonal + 1e-6
     steps = np.linalg.solve(hessian, gradient)[..., 0]
     lengths = np.sqrt(np.abs((steps * gradient[..., 0]).sum(axis=1)) / per_pixel)
-    excess = np.maximum(lengths / _LONGEST_STEP_PIXELS, np.abs(steps).max(axis=1) / _LONGEST_STEP_SHARE).clip(
-        1
-    )
-    return steps / excess[:, None], lengths / excess
+    return steps, lengths, hessian

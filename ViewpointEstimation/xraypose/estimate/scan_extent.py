@@ -1,16 +1,18 @@
 """Where a CT's knowledge of the body ends."""
 
+from itertools import product
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from xraypose.geometry.volume import Volume, transform_points
 
-_TAPER = 1.5
 _FACETS_TRIED = 60
 # A cut shows as a broad face right at the hull, where skin would only touch it and widen inwards.
 _LEAST_FACE = 0.15
 _LEAST_FLATNESS = 0.8
+_LEAST_TOUCH = 0.08
 
 
 def cut_planes(tissue: Volume) -> np.ndarray:
@@ -26,7 +28,7 @@ def cut_planes(tissue: Volume) -> np.ndarray:
     first, second, third = hull.points[hull.simplices].transpose(1, 0, 2)
     areas = np.linalg.norm(np.cross(second - first, third - first), axis=1)
     voxel = float(tissue.spacing.max())
-    planes: list[np.ndarray] = []
+    planes = _touched_faces(tissue)
     for plane in hull.equations[np.argsort(-areas)[:_FACETS_TRIED]]:
         if any(plane[:3] @ found[:3] > 0.98 for found in planes):
             continue
@@ -37,12 +39,22 @@ def cut_planes(tissue: Volume) -> np.ndarray:
     return np.reshape(planes, (-1, 4))
 
 
-def known_share(volume: Volume, planes: np.ndarray) -> np.ndarray:
-    """For each voxel, from 1 well inside all the `planes` to 0 where it reaches one."""
+def _touched_faces(tissue: Volume) -> list[np.ndarray]:
+    ijk_from_ras, least = np.linalg.inv(tissue.ras_from_ijk), _LEAST_TOUCH * tissue.voxels.sum() ** (2 / 3)
+    faces = []
+    for axis, outwards in product(range(3), (-1, 1)):
+        last = tissue.size[axis] - 1 if outwards > 0 else 0
+        if tissue.voxels.take(last, axis=2 - axis).sum() > least:
+            plane = outwards * (ijk_from_ras[axis] - [0, 0, 0, last])
+            faces.append(plane / np.linalg.norm(plane[:3]))
+    return faces
+
+
+def known_share(volume: Volume, planes: np.ndarray, fade: float) -> np.ndarray:
+    """For each voxel, from 1 when `fade` mm inside all the `planes` to 0 where it reaches one."""
     known = np.ones(volume.voxels.shape, np.float32)
     k, j, i = (axis.astype(np.float32) for axis in np.indices(known.shape, sparse=True))
     for plane in planes:
-        in_ijk = plane @ volume.ras_from_ijk
-        a, b, c, d = (-in_ijk / np.linalg.norm(in_ijk[:3]) / _TAPER).astype(np.float32)
+        a, b, c, d = (-plane @ volume.ras_from_ijk / fade).astype(np.float32)
         np.minimum(known, (c * k + b * j + d) + a * i, out=known)
     return np.maximum(known, 0, out=known)

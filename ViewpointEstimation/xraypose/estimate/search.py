@@ -18,7 +18,7 @@ from xraypose.geometry.camera import Camera
 from xraypose.render.shear_warp import warp
 
 # However unlike the field and the anatomy are in size, the larger gets at most this many times the pixels.
-_LARGEST_RATIO = 3.2
+_LARGEST_RATIO = 5
 # The CT may lie this far, as a share of the smaller of it and the field, beyond where one holds the other.
 _OVERHANG = 0.3
 _PEAKS_PER_DISTANCE = 500
@@ -52,12 +52,12 @@ class Search:
         structure, camera = self._structure, target.camera.with_mirror(sweep.mirrored)
         middle = float(np.exp(np.mean(np.log(sweep.distances))))
         field = target.width * middle / camera.sdd
-        span = max(min(field, structure.width), max(field, 1.3 * structure.radius) / _LARGEST_RATIO)
+        span = max(min(field, structure.width), max(field, 2 * structure.radius) / _LARGEST_RATIO)
         pixel = structure.nearest_voxel_size(span / sweep.views.pixels)
         # Perspective changes slowly with distance, so rounding lets more X-rays share templates.
         rounded = max(1.25 ** round(np.log(middle) / np.log(1.25)), 1.5 * structure.radius)
         templates = self._templates(sweep.views, pixel, rounded)
-        found = [self._peaks(target, camera, sweep.views, templates, pixel, d, tick) for d in sweep.distances]
+        found = [self._peaks(target, camera, sweep, templates, pixel, d, tick) for d in sweep.distances]
         peaks = _Peaks(*map(np.concatenate, zip(*found, strict=True)))
 
         candidates: list[Candidate] = []
@@ -100,18 +100,21 @@ class Search:
         self,
         target: Target,
         camera: Camera,
-        views: ViewSet,
+        sweep: Sweep,
         templates: np.ndarray,
         pixel: float,
         distance: float,
         tick: Callable[[], object],
     ) -> _Peaks:
         """The best matches with the CT's centre `distance` mm from the source."""
-        level = target.level(pixel * camera.sdd / distance)
+        views, level = sweep.views, target.level(pixel * camera.sdd / distance)
         intrinsics = level.fit(camera).intrinsics
         field, anatomy = target.width * distance / camera.sdd / pixel, 1.2 * self._structure.width / pixel
-        reach = int(min(abs(field - anatomy) / 2 + _OVERHANG * min(field, anatomy), 1.5 * views.pixels))
-        radius = int(np.hypot(*level.size) / 2)
+        reach = int(min(abs(field - anatomy) / 2 + _OVERHANG * min(field, anatomy), sweep.reach * anatomy))
+        exposed = np.argwhere(level.window.weight) - (np.array(level.features.shape) - 1) / 2
+        radius = int(np.linalg.norm(exposed, axis=1).max(initial=2))
+        if (spare := templates.shape[1] // 2 - radius - reach) > 0:
+            templates = templates[:, spare:-spare, spare:-spare]
         correlate = Correlator(templates, reach, radius)
 
         # The X-ray is redrawn as unmirrored cameras aimed at its middle would see it, one for each roll.

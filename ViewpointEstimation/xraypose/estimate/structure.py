@@ -4,29 +4,23 @@ from functools import cached_property
 
 import numpy as np
 
-from xraypose.errors import InputError
 from xraypose.estimate.features import HIGH_PASS, gaussian_matrix
 from xraypose.estimate.scan_extent import cut_planes, known_share
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import TISSUE_HU, Volume
 from xraypose.render.attenuation import MU_WATER, attenuation
-from xraypose.render.pyramid import Pyramid
 from xraypose.render.projector import Projector
+from xraypose.render.pyramid import Pyramid
 
-_AIR_MARGIN = 25.0
+_FADE_VOXELS = 5
+_BONE_MU, _BONE_STRESS = 1.1 * MU_WATER, 1.2
 _TISSUE_MU = MU_WATER * (1 + TISSUE_HU / 1000)
 
 
-def _without_empty_air(ct: Volume) -> Volume:
-    step = np.maximum(1, ct.size // 100)
-    tissue = ct.voxels[:: step[2], :: step[1], :: step[0]] > TISSUE_HU
-    if not tissue.any():
-        raise InputError(f"the CT holds only air: nothing in it is above {TISSUE_HU} HU")
-    spans = np.array(
-        [np.flatnonzero(tissue.any(axis=others))[[0, -1]] for others in ((0, 1), (0, 2), (1, 2))]
-    )
-    margin = step + np.ceil(_AIR_MARGIN / ct.spacing).astype(int)
-    return ct.cropped(np.maximum(spans[:, 0] * step - margin, 0), spans[:, 1] * step + margin + 1)
+def _with_bone_stressed(hu: np.ndarray) -> np.ndarray:
+    """Bone stands out more in an X-ray than in a CT, and it does not move between the two as tissue does."""
+    mu = attenuation(hu)
+    return mu + np.float32(_BONE_STRESS) * np.maximum(mu - np.float32(_BONE_MU), 0)
 
 
 def _blur(voxels: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
@@ -44,11 +38,14 @@ class Structure:
     instead of counting as air, so a cut through the body casts no edge.
     """
 
-    def __init__(self, ct: Volume, backend: str) -> None:
-        self._ct = _without_empty_air(ct)
+    def __init__(self, ct: Volume, backend: str, region: Volume | None = None) -> None:
+        """Given a `region`, a mask on the CT's grid, only the structure in and beside it is kept."""
+        self._ct = ct
+        self._region = region and Pyramid(region, lambda mask: mask.astype(np.float32))
         self._backend = backend
-        self._pyramid = Pyramid(self._ct, attenuation)
-        self._projectors: dict[int, Projector] = {}
+        self._pyramid = Pyramid(self._ct, _with_bone_stressed)
+        self._projectors: dict[tuple[int, bool], Projector] = {}
+        self.may_end_in_air = region is None
         self.finest_voxel = float(np.prod(ct.spacing) ** (1 / 3))
 
     @cached_property
@@ -63,10 +60,17 @@ class Structure:
         return cut_planes(self._tissue)
 
     @cached_property
+    def _wanted(self) -> Volume:
+        if self._region is None:
+            return self._tissue
+        share = self._region[max(self._level(self._tissue.spacing.min()) - 1, 0)]
+        return Volume(share.voxels > share.voxels.max() / 2, share.ras_from_ijk)
+
+    @cached_property
     def points(self) -> np.ndarray:
-        """An even sample of the tissue, in RAS."""
-        points = self._tissue.points_above(0, per_axis=18)
-        return points if len(points) > 200 else self._tissue.points_above(0, per_axis=1000)
+        """An even sample of the tissue or the region, in RAS."""
+        points = self._wanted.points_above(0, per_axis=18)
+        return points if len(points) > 200 else self._wanted.points_above(0, per_axis=1000)
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -90,6 +94,11 @@ class Structure:
         """The RAS direction along which the anatomy is longest."""
         return np.linalg.svd(self.points - self.centre, full_matrices=False).Vh[0]
 
+    @cached_property
+    def is_long(self) -> bool:
+        """Whether it is like a limb, which looks much the same from all round."""
+        return self.radius > 0.95 * self.width
+
     def centre_in_view(self, camera: Camera) -> np.ndarray:
         """The middle of the tissue that casts its shadow on the image."""
         seen = camera.sees(self.points)
@@ -99,19 +108,29 @@ class Structure:
         """The size in mm, among those that the CT is kept at, that is nearest to `voxel_size`."""
         return self._pyramid.voxel_size(self._level(voxel_size))
 
-    def projector(self, voxel_size: float) -> Projector:
-        """Renders the structure whose scale suits pixels of `voxel_size` mm."""
+    def projector(self, voxel_size: float, ends_in_air: bool = False) -> Projector:
+        """Renders the structure whose scale suits pixels of `voxel_size` mm.
+
+        With `ends_in_air` it renders the plain CT, for an X-ray in which the body stops where the scan does.
+        """
         level = self._level(voxel_size)
-        if level not in self._projectors:
-            volume = self._pyramid[max(level, 0)]
-            sigmas = HIGH_PASS * self._pyramid.voxel_size(level) / volume.spacing
-            known = known_share(volume, self._cuts)
-            mean = _blur(volume.voxels * known, sigmas) / np.maximum(_blur(known, sigmas), np.float32(1e-4))
-            detail = Volume((volume.voxels - mean) * known, volume.ras_from_ijk)
-            self._projectors[level] = Projector(
-                detail, self._backend, most_skew=max(2.0, 2 * self._pyramid.voxel_size(level))
+        if (level, ends_in_air) not in self._projectors:
+            volume, size = self._pyramid[max(level, 0)], self._pyramid.voxel_size(level)
+            if not ends_in_air:
+                # Fading out slowly keeps the cut ends of the skin and the table from showing as lines.
+                known = known_share(volume, self._cuts, max(size, min(_FADE_VOXELS * size, self.width / 16)))
+                sigmas = HIGH_PASS * size / volume.spacing
+                mean = _blur(volume.voxels * known, sigmas) / np.maximum(
+                    _blur(known, sigmas), np.float32(1e-4)
+                )
+                if self._region is not None:
+                    # An edge shows as a band on each side of it, so the region must reach a little beyond.
+                    known *= np.minimum(6 * _blur(self._region[max(level, 0)].voxels, sigmas), 1)
+                volume = Volume((volume.voxels - mean) * known, volume.ras_from_ijk)
+            self._projectors[level, ends_in_air] = Projector(
+                volume, self._backend, most_skew=max(2.0, 2 * size)
             )
-        return self._projectors[level]
+        return self._projectors[level, ends_in_air]
 
     def _level(self, voxel_size: float) -> int:
         return round(2 * np.log2(voxel_size / self._pyramid.voxel_size(0)))

@@ -1,19 +1,24 @@
-"""Deciding whether the best pose should be believed."""
+"""Deciding whether the best pose should be believed. docs/accuracy.md measures how well that goes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.evidence import Evidence
 from xraypose.geometry.metrics import geodesic_degrees
 from xraypose.io.result import Verdict
 
-_LEAST_SIGNIFICANCE = 6.0
-_LEAST_TEXTURE = 0.13
-_LEAST_LEAD = 4.0
+# In standard errors. On the tuning CTs no wrong pose had a significance above 4.4, however hard it was sought.
+_RELIABLE_SIGNIFICANCE, _RELIABLE_LEAD = 5.0, 3.3
+_POSSIBLE_SIGNIFICANCE = 4.0
+# Another person's anatomy, laid on as well as it goes, stayed below this.
+_POSSIBLE_CORRELATION = 0.3
+_BEYOND_DOUBT = 1.7
+_ERROR_BAR = 4.0
 
 
 class Finalist(NamedTuple):
@@ -26,66 +31,65 @@ class Judgement:
     verdict: Verdict
     reason: str
     confidence: float
-    margin: float = 0.0
-    """How many times over the weakest piece of evidence meets what `reliable` asks of it."""
+    margin: float
+    """How many times over the weaker piece of evidence meets what `reliable` asks of it."""
 
     @property
     def is_beyond_doubt(self) -> bool:
-        return self.margin >= 1.6
+        return self.margin >= _BEYOND_DOUBT
 
     def ends_search(self, was_exhaustive: bool) -> bool:
         return self.is_beyond_doubt or (was_exhaustive and self.verdict == "reliable")
 
 
 def judge(finalists: Sequence[Finalist]) -> Judgement:
-    chosen, *rivals = finalists
-    evidence = chosen.evidence
-    lead, rival = min(
-        ((evidence.lead_over(r.evidence), r.candidate) for r in rivals),
-        key=lambda pair: pair[0],
-        default=(np.inf, None),
-    )
-    margin = min(
-        evidence.significance / _LEAST_SIGNIFICANCE, evidence.texture / _LEAST_TEXTURE, lead / _LEAST_LEAD
-    )
-    confidence = float(1 / (1 + np.exp(-8 * (margin - 0.75))))
+    """The verdict on the first of `finalists`, given the others as its rivals."""
+    (chosen, evidence), *rivals = finalists
+    leads = [evidence.lead_over(rival.evidence) for rival in rivals]
+    lead, significance = min(leads, default=np.inf), evidence.significance
+    margin = min(significance / _RELIABLE_SIGNIFICANCE, lead / _RELIABLE_LEAD)
+    # A logistic fit, on the tuning CTs, to whether the pose was within 10 mm and 10 degrees.
+    matches = expit(1.5 * significance + 25 * min(evidence.correlation, 0.32) - 11.5)
+    confidence = float(matches * expit(1.8 * lead - 0.5))
+
+    verdict: Verdict = "ambiguous"
     if margin >= 1:
-        return Judgement(
+        verdict, reason = (
             "reliable",
             "The X-ray's fine structure matches the CT at this pose and at no other.",
-            confidence,
-            margin,
         )
-    if evidence.correlation < 0.35 and evidence.significance < _LEAST_SIGNIFICANCE:
-        return Judgement(
-            "failed",
-            "No pose of this CT matches the X-ray. Check that they show the same part of the same person.",
-            confidence,
-        )
-    if rival is None or lead >= _LEAST_LEAD:
-        return Judgement(
-            "ambiguous", "The outlines match, but too little fine structure confirms the pose.", confidence
-        )
-    degrees = geodesic_degrees(chosen.candidate.camera.rotation, rival.camera.rotation)
-    return Judgement(
-        "ambiguous", f"Another pose, {degrees:.0f} degrees away, fits nearly as well.", confidence
+    elif significance < _POSSIBLE_SIGNIFICANCE and evidence.correlation < _POSSIBLE_CORRELATION:
+        verdict = "failed"
+        reason = "No match was found. Check that the X-ray and the CT show the same part of the same person."
+    elif lead < _RELIABLE_LEAD:
+        reason = _rivalry(chosen, rivals[int(np.argmin(leads))].candidate, lead)
+    else:
+        reason = "The outlines match, but too little fine structure confirms the pose."
+    return Judgement(verdict, reason, confidence, margin)
+
+
+def _rivalry(chosen: Candidate, rival: Candidate, lead: float) -> str:
+    fits = "fits better" if lead < 0 else "fits nearly as well"
+    if rival.camera.mirrored != chosen.camera.mirrored:
+        return f"A mirrored view {fits}. If you know whether the image is mirrored, say so."
+    degrees = geodesic_degrees(chosen.camera.rotation, rival.camera.rotation)
+    return (
+        f"Another pose, {f'{degrees:.0f} degrees away' if degrees >= 5 else 'shifted from this one'}, {fits}."
     )
 
 
 def judge_followed(followed: Finalist, key: Sequence[Finalist]) -> Judgement | None:
     """The verdict on a frame that was followed from a `key` frame's finalists, or None if the track is lost."""
     judgement, now, then = judge(key), followed.evidence, key[0].evidence
-    if (
-        judgement.verdict == "failed"
-        or now.texture < 0.7 * then.texture
-        or now.correlation < 0.8 * then.correlation
-    ):
-        return None
-    if judgement.verdict == "reliable" and judge([followed]).verdict != "reliable":
-        return None
-    return judgement
+    holds = now.texture > 0.7 * then.texture and now.correlation > 0.8 * then.correlation
+    still_reliable = judgement.verdict != "reliable" or now.significance >= _RELIABLE_SIGNIFICANCE
+    return judgement if holds and still_reliable and judgement.verdict != "failed" else None
 
 
 def error_bars(evidence: Evidence, own_from_first: np.ndarray) -> np.ndarray:
-    """Degrees about x, y and z, then mm along them, in a camera's frame that is turned from the first's."""
-    return 6 * np.sqrt(np.kron(np.eye(2), own_from_first**2) @ evidence.spread**2)
+    """Degrees about x, y and z, then mm along them, in a camera's frame that is turned from the first's.
+
+    Standard errors see only noise. Poor texture is the sign of what they miss, such as tissue that has moved.
+    """
+    spread = np.sqrt(np.kron(np.eye(2), own_from_first**2) @ evidence.spread**2)
+    return _ERROR_BAR * spread / max(evidence.texture, 0.05)

@@ -27,6 +27,7 @@ class View:
     pivot: np.ndarray
     """The RAS point that the CT turns about."""
     projector: Projector
+    ends_in_air: bool
 
     @cached_property
     def place(self) -> np.ndarray:
@@ -66,5 +67,6 @@ def views_of(candidate: Candidate, structure: Structure, levels: Sequence[Target
             shadow, margin = fitted.project(structure.points), _SHADOW_MARGIN + structure.width / pixel / 8
             level = level.part(shadow.min(axis=0) - margin, shadow.max(axis=0) + margin)
             fitted = level.fit(camera)
-        views.append(View(level, fitted, polarity, pivot, structure.projector(pixel)))
+        projector = structure.projector(pixel, candidate.ends_in_air)
+        views.append(View(level, fitted, polarity, pivot, projector, candidate.ends_in_air))
     return views

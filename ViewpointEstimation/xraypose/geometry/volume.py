@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from scipy import ndimage
 
 from xraypose.errors import InputError
 
@@ -73,6 +74,15 @@ class Volume:
         affine = self.ras_from_ijk.copy()
         affine[:3, 3] = transform_points(self.ras_from_ijk, start)
         return Volume(self.voxels[start[2] : stop[2], start[1] : stop[1], start[0] : stop[0]], affine)
+
+    def resampled(self, ras_from_ijk: np.ndarray, size: np.ndarray, order: int = 1) -> "Volume":
+        """On another grid, by a spline of that `order`; zero outside this one."""
+        kji = np.ix_([2, 1, 0, 3], [2, 1, 0, 3])
+        old_from_new = np.linalg.solve(self.ras_from_ijk, ras_from_ijk)[kji]
+        voxels = ndimage.affine_transform(
+            self.voxels, old_from_new, 0, size[::-1], order=order, mode="grid-constant"
+        )
+        return Volume(voxels, ras_from_ijk)
 
     def points_above(self, threshold: float, per_axis: int = 40) -> np.ndarray:
         """RAS positions (n, 3) of an even sample of the voxels above `threshold`."""

@@ -6,8 +6,8 @@ from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import Volume
 from xraypose.render.attenuation import attenuation
 from xraypose.render.kernel import default_backend
-from xraypose.render.pyramid import Density, Pyramid
 from xraypose.render.projector import Projector
+from xraypose.render.pyramid import Density, Pyramid
 
 # With fewer voxels than this across the volume, averaging shows against an exact ray, and saves little.
 _FEWEST_VOXELS_ACROSS = 170

@@ -24,12 +24,7 @@ def aligned_with(volume: Volume, camera: Camera) -> Volume:
         corners.min(axis=0) @ camera.rotation,
     )
     size = np.ceil(np.ptp(corners, axis=0) / spacing).astype(int) + 1
-    reverse = [2, 1, 0, 3]
-    old_from_new = np.linalg.solve(volume.ras_from_ijk, ras_from_ijk)[reverse][:, reverse]
-    voxels = ndimage.affine_transform(
-        volume.voxels, old_from_new, 0, size[::-1], order=1, mode="grid-constant"
-    )
-    return Volume(voxels, ras_from_ijk)
+    return volume.resampled(ras_from_ijk, size)
 
 
 def project_fan(slices: Slices, camera: Camera, table_axis: int, with_nearness: bool) -> np.ndarray:

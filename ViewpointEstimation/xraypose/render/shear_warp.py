@@ -17,6 +17,7 @@ from xraypose.render.slices import AXIS_ORDERS, RayLine, Slices
 # Steeper rays step over too many voxels; the image is then shared out among the axes.
 _STEEPEST = 2.2
 _MOST_SAMPLES_PER_VOXEL = 2.5
+_SAMPLES_FOR_A_SHARP_OUTLINE = 250
 _MOST_SAMPLES_PER_PIXEL = 3.0
 
 
@@ -101,7 +102,8 @@ def _slope_grid(
             low, high = max(low, min(shadow)), min(high, max(shadow))
         if low > high:
             return None
-        step = max(min(pixel_step, voxel_step), voxel_step / _MOST_SAMPLES_PER_VOXEL)
+        per_voxel = max(_MOST_SAMPLES_PER_VOXEL, _SAMPLES_FOR_A_SHARP_OUTLINE / sizes[axis])
+        step = max(min(pixel_step, voxel_step), voxel_step / per_voxel)
         step = max(step, pixel_step / _MOST_SAMPLES_PER_PIXEL)
         grid = low + step * np.arange(-1, (high - low) / step + 2)
         lines.append(RayLine(np.float32(start[axis]), grid.astype(np.float32)))

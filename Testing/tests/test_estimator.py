@@ -1,0 +1,244 @@
+"""The estimator on simulated radiographs, whose poses are known."""
+
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from exact_rays import exact_projection
+from xraypose import Camera, Estimator, InputError, Radiograph, Simulator, Volume
+from xraypose.estimate.bones import BoneEstimator, joints
+from xraypose.geometry.metrics import geodesic_degrees, projected_error, spatial_error
+from xraypose.geometry.volume import transform_points
+from xraypose.render.collimator import Collimator
+from xraypose.render.simulator_settings import SimulatorSettings
+
+CLUTTER = SimulatorSettings(collimator=Collimator(size=(0.9, 0.85)), wires=2, tools=1, markers=1)
+
+
+@pytest.fixture(scope="module")
+def ct(sample_ct):
+    """Halved in the plane, which keeps these tests quick."""
+    return sample_ct.resampled(
+        sample_ct.ras_from_ijk @ np.diag([2, 2, 1, 1]), sample_ct.size // (2, 2, 1), order=0
+    )
+
+
+@pytest.fixture(scope="module")
+def estimator(ct):
+    return Estimator(ct)
+
+
+@pytest.fixture(scope="module")
+def simulator(ct):
+    return Simulator(ct)
+
+
+def view(ct, *angles, **changes):
+    geometry = {"sod": 760, "sdd": 1050, "image_size": (300, 280), "pixel_spacing": (1.5, 1.5)} | changes
+    return Camera.from_c_arm(*angles, isocentre=ct.centre + np.array([10, -15, 20]), **geometry)
+
+
+def shoot(simulator, camera, settings=None):
+    pixels = simulator.simulate(camera, np.random.default_rng(0), settings)
+    return Radiograph(pixels, camera.pixel_spacing, camera.sdd, principal_point=camera.principal_point)
+
+
+def assert_found(result, truth, ct, millimetres=1.0, degrees=0.5):
+    points = ct.points_above(0)
+    assert result.verdict == "reliable"
+    assert result.mirrored == truth.mirrored
+    assert geodesic_degrees(result.rotation, truth.rotation) < degrees
+    assert projected_error(result.camera, truth, points[truth.sees(points)]) < millimetres
+
+
+def test_any_rotation_with_clutter(ct, estimator, simulator):
+    truth = view(ct, -110, 48, 140)
+    result = estimator.estimate(shoot(simulator, truth, CLUTTER))
+    assert_found(result, truth, ct)
+    assert not result.inverted
+    assert not result.assumed
+    assert all(other.score < result.score for other in result.alternatives)
+    assert result.uncertainty.millimetres[2] > 3 * max(result.uncertainty.millimetres[:2])
+
+
+def test_a_mirrored_negative_of_raw_intensities_from_an_independent_projector(ct, estimator):
+    detector = {"image_size": (150, 110), "pixel_spacing": (3.0, 3.6), "principal_point": (60.0, 62.0)}
+    truth = view(ct, 10, -5, 3, mirrored=True, **detector)
+    lines = exact_projection(
+        np.maximum(ct.voxels + 1000.0, 0) * 2e-5, ct.ras_from_ijk, truth.projection, truth.image_size
+    )
+    result = estimator.estimate(
+        Radiograph(np.exp(-lines), truth.pixel_spacing, truth.sdd, None, truth.principal_point)
+    )
+    assert_found(result, truth, ct)
+    assert result.inverted
+
+
+def test_a_short_oblique_left_handed_ct_without_numba(ct, simulator):
+    truth, turn = view(ct, 160, 15, -20), np.eye(4)
+    turn[:3, :3], turn[:3, 3] = (
+        Rotation.from_rotvec([30, -50, 20], degrees=True).as_matrix(),
+        (200, -150, -900),
+    )
+    short = ct.cropped(np.array([0, 0, 30]), ct.size - (0, 0, 25))
+    flip = np.diag([-1.0, 1, 1, 1])
+    flip[0, 3] = short.size[0] - 1
+    moved = Volume(short.voxels[..., ::-1], turn @ short.ras_from_ijk @ flip)
+    result = Estimator(moved, backend="scipy").estimate(shoot(simulator, truth))
+    moved_truth = replace(
+        truth, rotation=truth.rotation @ turn[:3, :3].T, source=transform_points(turn, truth.source)
+    )
+    assert_found(result, moved_truth, moved)
+
+
+def test_a_bare_picture_gives_its_focal_length(ct, estimator, simulator):
+    truth = view(ct, 175, 5, 0, sod=1300, sdd=1500, pixel_spacing=(1.3, 1.3))
+    result = estimator.estimate(Radiograph(shoot(simulator, truth).pixels))
+    assert_found(result, truth, ct)
+    assert result.camera.intrinsics[1, 1] == pytest.approx(1500 / 1.3, rel=0.05)
+    assert result.estimated == ("sdd",)
+    assert result.assumed["sdd"] == result.camera.sdd
+    assert set(result.assumed) == {"sdd", "pixel_spacing", "principal_point"}
+
+
+def test_a_known_distance_gives_the_spacing(ct, estimator, simulator):
+    truth = view(ct, 175, 5, 0, pixel_spacing=(1.2, 1.2))
+    result = estimator.estimate(replace(shoot(simulator, truth), pixel_spacing=None))
+    assert result.camera.sdd == pytest.approx(truth.sdd)
+    assert result.camera.pixel_spacing == pytest.approx(truth.pixel_spacing, rel=0.05)
+    assert result.estimated == ("pixel_spacing",)
+
+
+def test_a_volume_that_is_not_in_hounsfield_units(ct, simulator):
+    truth = view(ct, 70, 0, 0)
+    per_mm = Volume(np.maximum(ct.voxels + np.float32(1000), 0) * np.float32(2e-5), ct.ras_from_ijk)
+    assert_found(Estimator(per_mm).estimate(shoot(simulator, truth)), truth, ct)
+
+
+def test_a_wrong_hint_does_not_mislead(ct, estimator, simulator):
+    truth = view(ct, 40, 10, 0)
+    result = estimator.estimate(shoot(simulator, truth), hints=[view(ct, -140, -10, 0).rotation])
+    assert_found(result, truth, ct)
+
+
+def test_refining_keeps_to_its_start_and_judges_it(ct, estimator, simulator):
+    truth = view(ct, 40, 10, 0)
+    radiograph = shoot(simulator, truth)
+    nudged = view(ct, 47, 4, 5)
+    assert_found(estimator.refine(radiograph, replace(nudged, source=nudged.source + 8)), truth, ct)
+    lost = estimator.refine(radiograph, view(ct, 140, 10, 90))
+    assert lost.verdict != "reliable"
+    assert geodesic_degrees(lost.rotation, truth.rotation) > 45
+    assert geodesic_degrees(lost.alternatives[0].camera.rotation, truth.rotation) < 1
+
+
+def test_three_rough_clicks_are_enough(ct, estimator, simulator):
+    truth = view(ct, 40, 10, 0, mirrored=True)
+    points = ct.centre + np.array([[90, 20, 80], [-80, -30, 60], [10, 40, -70]])
+    clicks = truth.project(points) + np.array([[2, -1], [-2, 1], [1, 2]])
+    assert_found(estimator.estimate_from_points(shoot(simulator, truth), clicks, points), truth, ct)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "points"),
+    [
+        ([[0, 0], [9, 9]], [[0, 0, 0], [9, 9, 9]]),
+        ([[0, 0], [9, 0], [0, 9]], [[0, 0, 0], [9, 9, 9], [18, 18, 18]]),
+    ],
+)
+def test_too_few_points_or_points_in_line_are_refused(estimator, pixels, points):
+    with pytest.raises(InputError, match="points"):
+        estimator.estimate_from_points(Radiograph(np.eye(32)), pixels, points)
+
+
+def test_two_views_remove_the_depth_error(ct, estimator, simulator):
+    truths = [view(ct, 170, 5, 0), view(ct, 85, -10, 4, mirrored=True, sod=700)]
+    ras_from_lab = np.eye(4)
+    ras_from_lab[:3, :3], ras_from_lab[:3, 3] = Rotation.from_rotvec([1, 2, -0.5]).as_matrix(), (300, 20, -90)
+    calibrations = [
+        Camera.from_projection(t.projection @ ras_from_lab, t.image_size, t.pixel_spacing) for t in truths
+    ]
+    results = estimator.estimate_together(
+        [Radiograph(shoot(simulator, t).pixels) for t in truths], calibrations
+    )
+    for result, truth in zip(results, truths, strict=True):
+        assert_found(result, truth, ct)
+        assert spatial_error(result.camera, truth, ct.points_above(0)) < 0.3
+
+
+def test_tracking_follows_a_run_and_recovers_from_a_jump(ct, estimator, simulator):
+    truths = [view(ct, primary, 5, 0) for primary in (20, 22, 25, 27, -95, -93)]
+    for result, truth in zip(estimator.track(shoot(simulator, t) for t in truths), truths, strict=True):
+        assert_found(result, truth, ct)
+
+
+def test_two_parts_that_have_turned_against_each_other(ct):
+    upper = np.zeros(ct.voxels.shape, bool)
+    upper[70:] = True
+    pivot, turn = ct.centre, np.eye(4)
+    turn[:3, :3] = Rotation.from_rotvec([0, 6, 0], degrees=True).as_matrix()
+    turn[:3, 3] = pivot - turn[:3, :3] @ pivot
+    truth = view(ct, 170, 5, 0)
+    parts = [
+        Volume(np.where(mask, ct.voxels, -1000), t @ ct.ras_from_ijk)
+        for mask, t in ((~upper, np.eye(4)), (upper, turn))
+    ]
+    pixels = sum(Estimator(part).renderer.render(truth) for part in parts)
+    masks = {"lower": Volume(~upper, ct.ras_from_ijk), "upper": Volume(upper, ct.ras_from_ijk)}
+    results = BoneEstimator(ct, masks).estimate(Radiograph(pixels, truth.pixel_spacing, truth.sdd))
+    assert geodesic_degrees(results["lower"].rotation, truth.rotation) < 0.5
+    (joint,) = joints(results)
+    assert (joint.fixed, joint.moving, joint.verdict) == ("lower", "upper", "reliable")
+    assert joint.about_ras == pytest.approx((0, 6, 0), abs=0.5)
+
+
+def test_progress_comes_on_the_callers_thread_and_can_cancel(ct, estimator, simulator):
+    radiograph, calls = shoot(simulator, view(ct, 0, 0, 0)), []
+
+    def cancel_at_the_third(done, step):
+        calls.append((threading.get_ident(), done))
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        estimator.estimate(radiograph, cancel_at_the_third)
+    threads, shares = zip(*calls, strict=True)
+    assert set(threads) == {threading.get_ident()}
+    assert list(shares) == sorted(shares)
+    assert_found(estimator.estimate(radiograph), view(ct, 0, 0, 0), ct)
+
+
+@pytest.mark.parametrize(("value", "cause"), [(-1000, "only air"), (0, "blank")])
+def test_an_empty_volume_is_refused(value, cause):
+    with pytest.raises(InputError, match=cause):
+        Estimator(Volume(np.full((20, 20, 20), value, np.int16), np.eye(4)))
+
+
+@pytest.mark.parametrize(("value", "offset", "cause"), [(0, 0, "empty"), (1, 5000, "outside the CT")])
+def test_a_useless_mask_is_refused(ct, value, offset, cause):
+    placement = ct.ras_from_ijk.copy()
+    placement[0, 3] += offset
+    with pytest.raises(InputError, match=cause):
+        Estimator(ct, mask=Volume(np.full((9, 9, 9), value), placement))
+
+
+@pytest.mark.full
+def test_noise_fails(estimator):
+    noise = np.random.default_rng(0).normal(size=(200, 200))
+    result = estimator.estimate(Radiograph(noise, (2.0, 2.0), 1000.0, mirrored=False))
+    assert result.verdict == "failed"
+    assert result.confidence < 0.1
+
+
+@pytest.mark.full
+def test_a_round_shaft_is_not_reliable():
+    radius = np.hypot(*(np.indices((60, 60)) - 29.5))
+    shaft = np.tile(np.select([radius < 4, radius < 7, radius < 26], [100, 1200, 30], -1000), (120, 1, 1))
+    ct = Volume(shaft.astype(np.int16), np.diag([2.0, 2, 2, 1]))
+    camera = Camera.from_c_arm(20, 0, 30, isocentre=ct.centre, image_size=(200, 200), pixel_spacing=(1, 1))
+    result = Estimator(ct).estimate(replace(shoot(Simulator(ct), camera), mirrored=False))
+    assert result.verdict == "ambiguous"
+    assert result.alternatives

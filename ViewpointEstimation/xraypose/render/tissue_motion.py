@@ -1,0 +1,40 @@
+"""Moving a CT's soft tissue, as breathing and posture do between the scan and the X-ray."""
+
+import numpy as np
+from scipy import ndimage
+
+from xraypose.geometry.volume import Volume
+
+_BONE_HU = 200
+_GRID_MM = 6.0
+_SMOOTH_MM = 40.0
+_TETHER_MM = 12.0
+
+
+def with_tissue_motion(ct: Volume, millimetres: float, rng: np.random.Generator) -> Volume:
+    """The CT bent by a smooth random field that dies away at bone.
+
+    Tissue away from bone moves by up to `millimetres`, and about half of it by all of that.
+    """
+    step = np.maximum(1, np.round(_GRID_MM / ct.spacing[::-1])).astype(int)
+    spacing = ct.spacing[::-1] * step
+    bone = ndimage.maximum_filter(ct.voxels > _BONE_HU, step)[:: step[0], :: step[1], :: step[2]]
+    field = ndimage.gaussian_filter(
+        rng.normal(size=(3, *bone.shape)), (0, *(_SMOOTH_MM / spacing)), mode="wrap"
+    )
+    lengths = np.linalg.norm(field, axis=0)
+    field *= millimetres / np.maximum(lengths, np.median(lengths))
+    if bone.any():
+        field *= 1 - np.exp(-ndimage.distance_transform_edt(~bone, spacing) / _TETHER_MM)
+    field /= ct.spacing[::-1, None, None, None]
+
+    moved = np.empty_like(ct.voxels)
+    in_plane = np.indices(moved.shape[1:])
+    for k, plane in enumerate(moved):
+        here = np.array([np.full(plane.shape, k), *in_plane])
+        shift = [
+            ndimage.map_coordinates(part, here / step[:, None, None], order=1, mode="nearest")
+            for part in field
+        ]
+        ndimage.map_coordinates(ct.voxels, here + shift, plane, order=1, mode="nearest")
+    return Volume(moved, ct.ras_from_ijk)
