@@ -31,7 +31,7 @@ def test_any_grid_from_any_side_is_within_one_percent_of_exact_rays(grid, backen
     renderer = Renderer(torso_on(grid), backend=backend)
     for index, angles in enumerate([(0, 0, 0), (90, 0, 0), (0, 90, 0), (45, 35, 10), (-130, -50, 100)]):
         camera = Camera.from_c_arm(*angles, isocentre=CENTRE, mirrored=index % 2 == 1, **DETECTOR)
-        assert error_of(renderer, camera) < (0.01 if size[0] > 2 else 0.02), angles
+        assert error_of(renderer, camera) < 0.01, angles
 
 
 @pytest.mark.parametrize("grid", ["plain", "oblique and left-handed", "anisotropic"])
@@ -44,7 +44,7 @@ def test_wide_fans_and_near_sources(grid, sod, sdd, backend):
     renderer = Renderer(torso_on(grid), backend=backend)
     for angles in [(0, 0, 0), (50, 30, 20)]:
         camera = Camera.from_c_arm(*angles, isocentre=CENTRE, sod=sod, sdd=sdd, **DETECTOR)
-        assert error_of(renderer, camera) < (0.01 if size[0] > 2 else 0.02), angles
+        assert error_of(renderer, camera) < 0.01, angles
 
 
 @settings(max_examples=15)

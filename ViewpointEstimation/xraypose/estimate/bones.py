@@ -39,7 +39,7 @@ class BoneEstimator:
 
         whole = self._whole.estimate(radiograph, part(0, "Whole CT"))
         if whole.verdict == "reliable":
-            # One small bone can hardly tell the mirror or the focal length, and all the bones must agree on them.
+            # A small bone can hardly tell the mirror or the focal length, and all must agree on them.
             radiograph = radiograph.with_geometry(
                 mirrored=whole.mirrored, **{n: whole.assumed[n] for n in _SCALE & set(whole.assumed)}
             )

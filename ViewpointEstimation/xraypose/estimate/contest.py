@@ -48,7 +48,7 @@ class Contest:
         self._parameters = 7 if targets[0].focal_length_is_open else 6
 
     def enter(self, proposals: list[Candidate], pixels: int = _SETTLE_PIXELS) -> bool:
-        """Let in poses that are right to about a pixel in `pixels` across. True if the first two leaders change."""
+        """Let in poses that are right to a pixel in `pixels` across. True if the top two change."""
         if not proposals:
             return False
         before = self.leaders[:2]
@@ -152,7 +152,7 @@ class Contest:
     def _refine(
         self, candidates: list[Candidate], pixels: float, descent: Descent, settled: Sequence[Candidate] = ()
     ) -> list[Candidate]:
-        """Refine `candidates` at the level that suits the best of them, and score `settled` ones there too."""
+        """Refine `candidates` at the level that suits the best, and score `settled` ones there too."""
         if not candidates:
             return []
         levels = self._levels(max([*candidates, *settled], key=lambda candidate: candidate.score), pixels)

@@ -67,7 +67,7 @@ class Window:
     def contrast_gain(self, detail: np.ndarray) -> np.ndarray:
         """The factor that brings `detail` to unit contrast, but leaves faint regions faint."""
         energy = self.mean(detail * detail, _CONTRAST_WINDOW)
-        # A low power keeps metal from raising the floor, and weighting by it keeps empty air from lowering it.
+        # A low power keeps metal from raising the floor, and weighting by it keeps air from lowering it.
         root = np.sqrt(np.sqrt(energy)) * self.weight
         tiny = np.float32(1e-12)
         typical = root.sum(axis=(-2, -1), keepdims=True) / (

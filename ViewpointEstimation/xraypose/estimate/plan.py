@@ -16,7 +16,7 @@ _MOST_HINTS = 8
 
 @dataclass(frozen=True, eq=False)
 class ViewSet:
-    """The rotations that a sweep tries: each of `rotations` (camera from RAS) at each of `rolls` (degrees)."""
+    """What a sweep tries: each of `rotations` (camera from RAS) at each of `rolls` (degrees)."""
 
     rotations: np.ndarray
     rolls: np.ndarray

@@ -18,7 +18,7 @@ def _sample(volume: Volume) -> tuple[np.ndarray, np.ndarray]:
 
 
 def in_hounsfield_units(ct: Volume) -> Volume:
-    """The CT itself or, if it has no air near -1000, rescaled as if its background were air and the rest water.
+    """The CT or, if it has no air near -1000, rescaled so that its background is air and the rest water.
 
     That suits cone-beam CTs and masked bones. Only contrast is matched, so the scale need not be right.
     """

@@ -112,7 +112,7 @@ class Target:
         return self._levels[size]
 
     def posed_as(self, start: Camera) -> list[Camera]:
-        """This image's camera at the pose of `start`: one, or for a localizer one for each way the table may run."""
+        """This image's camera at the pose of `start`; for a localizer, one for each way the table may run."""
         camera = replace(self.camera, rotation=start.rotation, source=start.source).with_mirror(
             start.mirrored
         )
