@@ -93,7 +93,8 @@ def print_row(label, rows, limit):
     )
     print(
         f"| {label} | {len(rows)} | {right.mean():.1%} | {medians} | {reliable[right].mean():.0%} "
-        f"| {(reliable & wrong).sum()} of {reliable.sum()} | {rows['within_bars'][right & reliable].mean():.0%} "
+        f"| {(reliable & wrong).sum()} of {reliable.sum()} "
+        f"| {rows['within_bars'][right & reliable].mean():.0%} "
         f"| {np.median(rows['seconds']):.1f}, {rows['seconds'].max():.0f} |",
         flush=True,
     )
@@ -122,7 +123,8 @@ def main():
         path.unlink()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     print(
-        "| Suite | Cases | Right | Degrees | mm, detector | mm, 3D | Right and `reliable` | `reliable` but wrong",
+        "| Suite | Cases | Right | Degrees | mm, detector | mm, 3D | Right and `reliable` "
+        "| `reliable` but wrong",
         end=" ",
     )
     print("| Inside error bars | CPU s: median, most |\n" + "|---" * 10 + "|")

@@ -1,4 +1,4 @@
-"""Time and memory from the 512x512x133 CT's file to a written pose, with numba and without. Not for Windows."""
+"""Time and memory from the 512x512x133 CT's file to a written pose. Needs Linux or macOS."""
 
 import os
 import subprocess
@@ -41,7 +41,8 @@ def main():
     images = [simulator.simulate(camera, rng, SimulatorSettings.random(rng)) for camera in cameras]
     del simulator
     print(
-        "| Back end | Whole command, s: median, most | Peak MB | A further image in Python, s: median, most |\n|---|---|---|---|"
+        "| Back end | Whole command, s: median, most | Peak MB "
+        "| A further image in Python, s: median, most |\n|---|---|---|---|"
     )
     with TemporaryDirectory() as folder:
         xrays = [Path(folder) / f"{n}.png" for n in range(len(images))]

@@ -25,7 +25,8 @@ def scouts():
             degrees = geodesic_degrees(result.rotation, truth.rotation)
             millimetres = projected_error(result.camera, truth, points[truth.sees(points)])
             print(
-                f"| {localizer.name} | {degrees:.2f} | {millimetres:.2f} | {result.verdict} | {process_time() - start:.1f} |"
+                f"| {localizer.name} | {degrees:.2f} | {millimetres:.2f} "
+                f"| {result.verdict} | {process_time() - start:.1f} |"
             )
 
 
@@ -33,7 +34,8 @@ def biplane():
     folder = SHARED_DATA / "paired" / "wrist_autoscoper"
     estimator, cameras = Estimator(wrist.radius(folder)), wrist.cameras(folder)
     print(
-        "| Frame | Between the cameras | Each from the joint pose | Verdicts: 1, 2, both | CPU s |\n|---|---|---|---|---|"
+        "| Frame | Between the cameras | Each from the joint pose "
+        "| Verdicts: 1, 2, both | CPU s |\n|---|---|---|---|---|"
     )
     for frame in wrist.FRAMES:
         radiographs, start = wrist.radiographs(folder, frame), process_time()
@@ -46,7 +48,8 @@ def biplane():
         )
         print(
             f"| {frame} | {geodesic_degrees(first, second):.2f} | {geodesic_degrees(first, both):.2f}, "
-            f"{geodesic_degrees(second, both):.2f} | {', '.join(r.verdict for r in results)} | {process_time() - start:.0f} |",
+            f"{geodesic_degrees(second, both):.2f} | {', '.join(r.verdict for r in results)} "
+            f"| {process_time() - start:.0f} |",
             flush=True,
         )
 
@@ -60,7 +63,8 @@ def strangers():
             start, result = process_time(), estimator.estimate(read_radiograph(film))
             verdicts.append(result.verdict)
             print(
-                f"{name} {film.name}: {result.verdict}, {result.confidence:.3f}, {process_time() - start:.0f} s",
+                f"{name} {film.name}: {result.verdict}, {result.confidence:.3f}, "
+                f"{process_time() - start:.0f} s",
                 flush=True,
             )
     print({verdict: verdicts.count(verdict) for verdict in ("reliable", "ambiguous", "failed")})

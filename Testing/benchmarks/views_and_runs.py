@@ -41,7 +41,8 @@ def two_views():
             errors.append(spatial_error(result.camera, case.truth, case.targets))
             print(f"{anatomy}: {errors[-1]:.2f} mm, {result.verdict}", flush=True)
     print(
-        f"Two views, {len(errors)} pairs: median 3D error {np.median(errors):.2f} mm, worst {max(errors):.2f} mm"
+        f"Two views, {len(errors)} pairs: "
+        f"median 3D error {np.median(errors):.2f} mm, worst {max(errors):.2f} mm"
     )
 
 
@@ -61,7 +62,8 @@ def tracking():
             for r, truth in zip(results, truths[1:], strict=True)
         ]
         print(
-            f"Tracking, {anatomy}: {rate:.1f} frames a second, median {np.median(errors):.2f} mm, worst {max(errors):.2f} mm"
+            f"Tracking, {anatomy}: {rate:.1f} frames a second, "
+            f"median {np.median(errors):.2f} mm, worst {max(errors):.2f} mm"
         )
 
 

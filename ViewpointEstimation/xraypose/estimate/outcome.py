@@ -17,10 +17,9 @@ def results_of(
     results = []
     for index, target in enumerate(targets):
         camera = _as_calibrated(chosen.cameras[index], target)
-        assumed, estimated = target.radiograph.assumed, ()
-        if target.focal_length_is_open:
-            name = "sdd" if target.radiograph.sdd is None else "pixel_spacing"
-            assumed, estimated = assumed | {name: getattr(camera, name)}, (name,)
+        fitted = "sdd" if target.radiograph.sdd is None else "pixel_spacing"
+        estimated = (fitted,) if target.focal_length_is_open else ()
+        assumed = target.radiograph.assumed | {name: getattr(camera, name) for name in estimated}
         bars = error_bars(evidence, camera.rotation @ chosen.camera.rotation.T)
         alternatives = (
             Alternative(_as_calibrated(c.cameras[index], target), e.correlation) for c, e in rivals

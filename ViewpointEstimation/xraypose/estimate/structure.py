@@ -41,7 +41,7 @@ class Structure:
     def __init__(self, ct: Volume, backend: str, region: Volume | None = None) -> None:
         """Given a `region`, a mask on the CT's grid, only the structure in and beside it is kept."""
         self._ct = ct
-        self._region = region and Pyramid(region, lambda mask: mask.astype(np.float32))
+        self._region = None if region is None else Pyramid(region, lambda mask: mask.astype(np.float32))
         self._backend = backend
         self._pyramid = Pyramid(self._ct, _with_bone_stressed)
         self._projectors: dict[tuple[int, bool], Projector] = {}

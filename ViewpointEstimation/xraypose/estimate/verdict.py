@@ -12,7 +12,7 @@ from xraypose.estimate.evidence import Evidence
 from xraypose.geometry.metrics import geodesic_degrees
 from xraypose.io.result import Verdict
 
-# In standard errors. On the tuning CTs no wrong pose had a significance above 4.4, however hard it was sought.
+# In standard errors. On the tuning CTs no wrong pose had a significance above 4.4.
 _RELIABLE_SIGNIFICANCE, _RELIABLE_LEAD = 5.0, 3.3
 _POSSIBLE_SIGNIFICANCE = 4.0
 # Another person's anatomy, laid on as well as it goes, stayed below this.
@@ -73,9 +73,8 @@ def _rivalry(chosen: Candidate, rival: Candidate, lead: float) -> str:
     if rival.camera.mirrored != chosen.camera.mirrored:
         return f"A mirrored view {fits}. If you know whether the image is mirrored, say so."
     degrees = geodesic_degrees(chosen.camera.rotation, rival.camera.rotation)
-    return (
-        f"Another pose, {f'{degrees:.0f} degrees away' if degrees >= 5 else 'shifted from this one'}, {fits}."
-    )
+    where = f"{degrees:.0f} degrees away" if degrees >= 5 else "shifted from this one"
+    return f"Another pose, {where}, {fits}."
 
 
 def judge_followed(followed: Finalist, key: Sequence[Finalist]) -> Judgement | None:
@@ -89,7 +88,7 @@ def judge_followed(followed: Finalist, key: Sequence[Finalist]) -> Judgement | N
 def error_bars(evidence: Evidence, own_from_first: np.ndarray) -> np.ndarray:
     """Degrees about x, y and z, then mm along them, in a camera's frame that is turned from the first's.
 
-    Standard errors see only noise. Poor texture is the sign of what they miss, such as tissue that has moved.
+    Standard errors see only noise. Poor texture is the sign of the rest, such as tissue that has moved.
     """
     spread = np.sqrt(np.kron(np.eye(2), own_from_first**2) @ evidence.spread**2)
     return _ERROR_BAR * spread / max(evidence.texture, 0.05)

@@ -85,7 +85,7 @@ def project_cone(slices: Slices, camera: Camera, with_nearness: bool) -> np.ndar
 def _slope_grid(
     source: np.ndarray, counts: np.ndarray, ahead: range, ray_from_pixel: np.ndarray, rays: np.ndarray
 ) -> tuple[list[RayLine], np.ndarray] | None:
-    """Rows and columns of rays that cover the volume's shadow on the image, and the homography from pixels."""
+    """Rows and columns of rays that cover the volume's shadow, and the homography to them from pixels."""
     start, sizes = source.tolist(), counts.tolist()
     ends = ahead.start - 0.5 - start[0], ahead.stop - 0.5 - start[0]
     voxel_step = 1 / max(map(abs, ends))
