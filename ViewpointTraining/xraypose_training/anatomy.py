@@ -14,6 +14,8 @@ _VOXELS_PER_PIXEL = 1.05
 _AIR_MARGIN = 4
 _TABLE_THICKNESS_MM = 8.0
 _BONE_HU = 120.0
+# How differently people lie in a scanner: standard deviations about R, A and S.
+_TILT_DEGREES = (4.5, 2.5, 3.0)
 
 
 def middle_and_size(ct: Volume) -> tuple[np.ndarray, float]:
@@ -88,11 +90,15 @@ class Anatomy:
         return body
 
     def _displacement(self, rng: np.random.Generator, variety: float, size: np.ndarray) -> torch.Tensor:
-        """Smooth, in the units of `grid_sample`: a broad bend and a finer one, each about a pixel or two."""
+        """Smooth, in the units of `grid_sample`: a tilt, a broad bend and a finer one."""
         coarse = (16, 16, 16)
         field = 2.6 * _smooth_noise(rng, 3, 4, coarse) + 1.7 * _smooth_noise(rng, 3, 8, coarse)
         scale = variety * np.median(self._extent) / 100 / (self._extent / 2)
         field *= torch.tensor(scale, dtype=torch.float32)[:, None, None, None]
+        half = self._extent / 2
+        points = (np.moveaxis(np.indices(coarse)[::-1], 0, -1) / (coarse[0] - 1) * 2 - 1) * half
+        tilted = np.cross(variety * np.radians(rng.normal(0, _TILT_DEGREES)), points) / half
+        field += torch.tensor(tilted, dtype=torch.float32).permute(3, 0, 1, 2)
         return _resized(field, size[::-1].tolist()).permute(1, 2, 3, 0)
 
 

@@ -9,23 +9,29 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch.nn import functional
 
+from xraypose.estimate.classifier_crops import UPRIGHT_DEGREES
 from xraypose.estimate.classifier_modes import OPPOSITE
 from xraypose_training.networks import blur_matrix
 from xraypose_training.settings import Settings
 from xraypose_training.views import MARGIN
 
 _ZOOM = 0.1
+# A mirrored image is labelled as the opposite view, as which inference reads it.
+_MIRRORED_SHARE = 0.1
+# Inference turns an image upright for its second look, so that is where accuracy pays.
+_UPRIGHT_SHARE = 0.6
 _FRAMED_SHARE, _COLLIMATED_SHARE = 0.85, 0.3
 _SHADING_KNOTS = 7
 
 
 class Augmenter:
     def __init__(
-        self, settings: Settings, rng: np.random.Generator, device: torch.device, mirrored_share: float = 0.12
+        self, settings: Settings, rng: np.random.Generator, device: torch.device, *, even: bool = False
     ) -> None:
-        """A mirrored image is labelled as the opposite view, as which inference reads it."""
+        """If `even`, no image is mirrored and every roll is as likely."""
         self._settings, self._rng, self._device = settings, rng, device
-        self._mirrored_share = mirrored_share if settings.views.everything else 0
+        self._mirrored_share = _MIRRORED_SHARE * (settings.views.everything and not even)
+        self._upright_share = _UPRIGHT_SHARE * (settings.views.every_roll and not even)
         side = self._side = settings.input_size
         line = (torch.arange(side, device=device) * 2 + 1) / side - 1
         rows, columns = torch.meshgrid(line, line, indexing="ij")
@@ -37,15 +43,16 @@ class Augmenter:
         self._noise = self._tensor(rng.standard_normal(2 * settings.batch_size * side * side))
 
     def cut(
-        self, views: torch.Tensor, rotations: np.ndarray, tangents: np.ndarray
+        self, views: torch.Tensor, rotations: np.ndarray, tangents: np.ndarray, anatomy_shares: np.ndarray
     ) -> tuple[torch.Tensor, np.ndarray]:
         """Images [n, row, column] seen by turned cameras, and those cameras' rotations."""
         rng, count = self._rng, len(views)
         reach = tangents / MARGIN * np.exp(rng.uniform(-_ZOOM, _ZOOM, count))
-        # The shift is a share of the anatomy, of which the usual field holds this many.
-        shift = rng.uniform(-1, 1, (count, 2)) * 2 * self._settings.shift / np.mean(self._settings.field)
-        pan = Rotation.from_rotvec(np.pad(shift * reach[:, None], ((0, 0), (0, 1))))
+        shift = rng.uniform(-1, 1, (count, 2)) * self._settings.shift
+        pan = Rotation.from_rotvec(np.pad(shift * (2 * tangents * anatomy_shares)[:, None], ((0, 0), (0, 1))))
         roll = rng.uniform(*self._settings.views.roll, (count, 1))
+        upright = rng.random(count) < self._upright_share
+        roll[upright] = rng.uniform(-UPRIGHT_DEGREES, UPRIGHT_DEGREES, (upright.sum(), 1))
         new_from_old = (pan * Rotation.from_euler("z", -roll, degrees=True)).as_matrix()
         old_from_new = new_from_old.transpose(0, 2, 1).copy()
         old_from_new[:, :, :2] *= reach[:, None, None]
@@ -76,7 +83,7 @@ class Augmenter:
         images.add_(self._uniform(count, -1.2, 0.6).clamp_(min=0))
         self._collimate(images[: round(count * _COLLIMATED_SHARE)])
         framed = images[round(count * (1 - _FRAMED_SHARE)) :]
-        framed *= self._rectangles(len(framed), 0.85, 1.3)
+        framed *= self._rectangles(len(framed), 0.9, 1.45)
         return images
 
     def strangers(self, images: torch.Tensor) -> torch.Tensor:

@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(
         prog="xraypose-train",
         description="Train a network that tells an X-ray's viewpoint in milliseconds, with no CT at hand.",
-        epilog="Exit status: 0 if the model was written, 1 for an error, 2 for a wrong call, 130 if cancelled.",
+        epilog="Exit status: 0 with a model, 1 for an error, 2 for a wrong call, 130 if cancelled.",
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     command = commands.add_parser(

@@ -20,7 +20,7 @@ _LARGE_TENSOR = 20_000
 
 
 def export(network: Network, description: dict[str, Any], path: Path) -> None:
-    network = deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    network = deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()
     network.precision = None
     side = description["input_size"]
     # The exporter talks of optional packages and of its own deprecations, which no user can act on.

@@ -28,7 +28,7 @@ _SAMPLE_COLUMNS = 6
 
 @dataclass(frozen=True)
 class Job:
-    """What to train on, where, and what to write. Unlike `Settings`, a resumed run may change the last five."""
+    """What to train on, where, and what to write."""
 
     cts: Sequence[Path]
     out: Path
@@ -96,7 +96,7 @@ def _fit(
     method = QuaternionClassification(settings)
     body, features = backbone(settings.network, settings.input_size)
     network = Network(settings.input_size, body, features, method.head(features))
-    network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(hardware.device, memory_format=torch.channels_last)
     network.precision = hardware.precision
     optimizers = optimizers_for(network, settings)
 

@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     group = parser.add_argument_group("model")
     _setting(group, "classes", "N", "the number of rotations to choose among", int)
-    group.add_argument("--sampler", choices=SAMPLERS, help="how they are spread (default: fibonacci)")
+    group.add_argument("--sampler", choices=SAMPLERS, help="how they are spread (default: hopf)")
     _setting(group, "label_width", "DEGREES", "of the soft labels (default: 0.45 of the gap between classes)")
     group.add_argument(
         "--network", metavar="NAME", help="small (the default), medium, or a timm model's name"
@@ -55,6 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     low, high = Settings.field
     group.add_argument("--field", **pair, help=f"the image's side over the anatomy's (default: {low} {high})")
     _setting(group, "shift", "SHARE", "of the anatomy's size, by which the aim may be off")
+    _setting(group, "reuse", "N", "images cut from each rendered view, unless --minutes sets the pace", int)
     _setting(group, "realistic", "SHARE", "of views that pass through the X-ray simulator")
     _setting(group, "standard_views", "SHARE", "of views taken like a clinic's frontal and lateral films")
 

@@ -32,7 +32,7 @@ class Hardware:
 
     @property
     def precision(self) -> torch.dtype | None:
-        """bfloat16 where the hardware has it; emulated, it is slower than float32. It needs no loss scaling."""
+        """bfloat16, which needs no loss scaling, where the hardware has it. Emulated, it is slow."""
         if self.device.type == "cuda":
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:

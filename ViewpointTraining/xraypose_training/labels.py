@@ -16,9 +16,11 @@ _MOST_CANDIDATES = 500_000
 
 def _hopf(count: int, rng: np.random.Generator) -> Rotation:
     """Even directions, each with even rolls about as far apart."""
-    rolls = round((np.pi * count) ** (1 / 3))
-    upright = rotation_along(np.repeat(even_directions(round(count / rolls)), rolls, axis=0))
-    return Rotation.from_euler("z", np.arange(len(upright))[:, None] * 2 * np.pi / rolls) * upright
+    directions = round(count / (np.pi * count) ** (1 / 3))
+    direction = np.arange(count) * directions // count
+    turns = (np.arange(count) - np.searchsorted(direction, direction)) / np.bincount(direction)[direction]
+    upright = rotation_along(even_directions(directions)[direction])
+    return Rotation.from_euler("z", 2 * np.pi * turns[:, None]) * upright
 
 
 _SAMPLERS: dict[str, Callable[[int, np.random.Generator], Rotation]] = {
@@ -29,7 +31,7 @@ _SAMPLERS: dict[str, Callable[[int, np.random.Generator], Rotation]] = {
 
 
 def class_rotations(settings: Settings) -> tuple[Rotation, float]:
-    """About `settings.classes` rotations over the range of views, and the usual gap between them in degrees."""
+    """About `settings.classes` rotations over the range of views, and their usual gap in degrees."""
     share = _near(even_rotations(50_000), settings.views).mean()
     count = min(round(settings.classes / share), _MOST_CANDIDATES)
     rotations = _SAMPLERS[settings.sampler](count, np.random.default_rng(settings.seed))

@@ -25,7 +25,6 @@ Report = Callable[[dict[str, Any]], object]
 _REPORT_SECONDS = 0.5
 _VALIDATION_STEPS = 50
 _DATA_SHARE = 0.22
-_IMAGES_PER_REFRESH = 64
 
 
 @dataclass
@@ -84,7 +83,8 @@ class Loop:
             while schedule.data_seconds + perf_counter() - start < _DATA_SHARE * schedule.seconds:
                 self.source.refresh()
         else:
-            for _ in range(-(-self.settings.batch_size // _IMAGES_PER_REFRESH)):
+            batch_size, reuse = self.settings.batch_size, self.settings.reuse
+            for _ in range(schedule.step * batch_size // reuse, (schedule.step + 1) * batch_size // reuse):
                 self.source.refresh()
         batch = self.source.batch()
         schedule.data_seconds += perf_counter() - start

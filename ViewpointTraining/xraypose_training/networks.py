@@ -33,7 +33,7 @@ class Normalisation(nn.Module):
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         shape = images - images.mean(dim=(2, 3), keepdim=True)
-        shape = shape * (shape.square().mean(dim=(2, 3), keepdim=True) + 1e-8).rsqrt()
+        shape = shape * shape.square().mean(dim=(2, 3), keepdim=True).clamp(min=1e-8).rsqrt()
         detail = shape - self.fine @ shape @ self.fine.T
         structure = detail * (self.wide @ detail.square() @ self.wide.T + 1e-3).rsqrt()
         return torch.stack([shape[:, 0], structure[:, 0]], dim=3).permute(0, 3, 1, 2)
@@ -93,7 +93,7 @@ def backbone(name: str, side: int) -> tuple[nn.Module, int]:
         with torch.no_grad():
             features = network.eval()(torch.zeros(1, 2, side, side)).shape[1]
     except (RuntimeError, AssertionError) as error:
-        usual = network.pretrained_cfg["input_size"][-1]  # type: ignore[index]
+        usual = network.pretrained_cfg["input_size"][-1]
         raise InputError(f"{name} cannot take images of {side} pixels; its own size is {usual}") from error
     return network.train(), features
 

@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024) for the hidden layers of a network that starts from nothing; AdamW for the rest."""
+"""Muon (Jordan et al., 2024) for the hidden layers of a new network, and AdamW for the rest."""
 
 from collections.abc import Iterable
 
@@ -13,14 +13,14 @@ _SMALL_RATE, _PRETRAINED_RATE = 6e-3, 5e-4
 
 
 class Muon(torch.optim.Optimizer):
-    """Steps along the orthogonalised momentum. torch's own takes no convolutions, and always uses bfloat16."""
+    """Steps along the orthogonalised momentum. torch's own Muon takes no convolutions."""
 
     def __init__(self, weights: Iterable[torch.Tensor], rate: float, precision: torch.dtype) -> None:
         super().__init__(weights, {"lr": rate, "weight_decay": 0.1})
         self._precision = precision
 
     @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
+    def step(self) -> None:
         for group in self.param_groups:
             for weight in group["params"]:
                 if not self.state[weight]:

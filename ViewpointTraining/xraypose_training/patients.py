@@ -46,7 +46,7 @@ def _patient_id(path: Path) -> str | None:
 def split_by_patient(
     scans: Sequence[Scan], named: Sequence[Scan], share: float, seed: int
 ) -> tuple[list[Scan], list[Scan]]:
-    """The scans to learn from and those held out: the `named` ones, or else a seeded share of the patients."""
+    """The scans to learn from and those held out: the `named` ones, or a seeded share of the patients."""
     scans = sorted({scan.fingerprint: scan for scan in scans}.values(), key=lambda scan: scan.fingerprint)
     patients = list(dict.fromkeys(scan.patient for scan in scans))
     if named:

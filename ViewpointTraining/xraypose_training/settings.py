@@ -5,7 +5,7 @@ from typing import Any
 
 from xraypose.errors import InputError
 
-SAMPLERS = ("fibonacci", "hopf", "random")
+SAMPLERS = ("hopf", "fibonacci", "random")
 RENDERERS = ("cone", "fourier")
 SMALL_NETWORKS = {"small": (48, 96, 128), "medium": (64, 128, 192)}
 """The channels at each scale. Any other network's name is looked up in timm."""
@@ -19,6 +19,7 @@ LIMITS = {
     "input_size": (32, 512),
     "batch_size": (16, 4096),
     "learning_rate": (1e-6, 1),
+    "reuse": (1, 4096),
     "variety": (0, 2),
     "standard_views": (0, 1),
     "realistic": (0, 1),
@@ -63,9 +64,9 @@ class Settings:
     seed: int = 0
 
     classes: int = 4608
-    sampler: str = "fibonacci"
+    sampler: str = "hopf"
     label_width: float | None = None
-    """The standard deviation of a soft label, in degrees. By default, half the gap between classes."""
+    """The standard deviation of a soft label, in degrees. By default, 0.45 of the gap between classes."""
     network: str = "small"
     input_size: int = 64
     batch_size: int = 256
@@ -74,11 +75,13 @@ class Settings:
 
     renderer: str = "cone"
     views: ViewRange = ViewRange()
-    field: tuple[float, float] = (0.85, 1.8)
+    field: tuple[float, float] = (0.85, 1.7)
     """The image's side at the patient, as a multiple of the anatomy's size."""
     shift: float = 0.14
     """The most that the aim is off the anatomy's middle along each axis, as a share of its size."""
-    realistic: float = 0.6
+    reuse: int = 128
+    """Images cut from each rendered view. A run with `minutes` renders what a fifth of its time allows."""
+    realistic: float = 0.65
     """The share of views that pass through the simulator; the rest are plain DRRs."""
     variety: float | None = None
     """How strongly bodies are reshaped to stand for other people. By default 0 for one CT, else 1."""
@@ -92,7 +95,8 @@ class Settings:
     def from_json(cls, content: dict[str, Any]) -> "Settings":
         """The inverse of `dataclasses.asdict`."""
         views = ViewRange(**{name: tuple(pair) for name, pair in content["views"].items()})
-        return cls(**content | {"views": views, "field": tuple(content["field"])})
+        converted: dict[str, Any] = {"views": views, "field": tuple(content["field"])}
+        return cls(**content | converted)
 
     def __post_init__(self) -> None:
         for name, (low, high) in LIMITS.items():

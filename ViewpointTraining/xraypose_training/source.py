@@ -41,20 +41,25 @@ class _Pool:
     def __init__(self, views: Iterator[View], side: int, capacity: int, device: torch.device) -> None:
         self._views = views
         self._pixels = torch.empty((capacity, side, side), device=device)
-        self._rotations, self._tangents = np.empty((capacity, 3, 3)), np.empty(capacity)
+        self._geometry = np.empty((capacity, 3, 3)), np.empty(capacity), np.empty(capacity)
         self.rendered = 0
 
     def add(self, count: int) -> None:
         for view in islice(self._views, count):
             slot = self.rendered % len(self._pixels)
             self._pixels[slot] = torch.from_numpy(view.pixels)
-            self._rotations[slot], self._tangents[slot] = view.rotation, view.tangent
+            rotations, tangents, shares = self._geometry
+            rotations[slot], tangents[slot], shares[slot] = view.rotation, view.tangent, view.anatomy_share
             self.rendered += 1
 
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[torch.Tensor, np.ndarray, np.ndarray]:
+    def draw(
+        self, count: int, rng: np.random.Generator
+    ) -> tuple[torch.Tensor, np.ndarray, np.ndarray, np.ndarray]:
+        """Each field of `View`, for `count` of them."""
         slots = rng.integers(min(self.rendered, len(self._pixels)), size=count)
         pixels = self._pixels.index_select(0, torch.from_numpy(slots).to(self._pixels.device))
-        return pixels, self._rotations[slots], self._tangents[slots]
+        rotations, tangents, anatomy_shares = (column[slots] for column in self._geometry)
+        return pixels, rotations, tangents, anatomy_shares
 
 
 class RenderedSource:
@@ -103,10 +108,10 @@ def validation_batch(anatomies: Sequence[Anatomy], settings: Settings, device: t
     rng = np.random.default_rng([settings.seed, _VALIDATION_VIEWS])
     settings = replace(settings, variety=0, standard_views=0)
     views = endless_views(anatomies, settings, rng, _backend(device), -(-_VALIDATION_VIEWS // len(anatomies)))
-    pixels, rotations, tangents = map(np.array, zip(*islice(views, _VALIDATION_VIEWS), strict=True))
-    twice = np.arange(2 * _VALIDATION_VIEWS) % _VALIDATION_VIEWS
-    images, rotations = Augmenter(settings, rng, device, mirrored_share=0).cut(
-        torch.from_numpy(pixels[twice]).to(device), rotations[twice], tangents[twice]
+    pool = _Pool(views, round(MARGIN * settings.input_size), _VALIDATION_VIEWS, device)
+    pool.add(_VALIDATION_VIEWS)
+    images, rotations = Augmenter(settings, rng, device, even=True).cut(
+        *pool.draw(2 * _VALIDATION_VIEWS, rng)
     )
     return _labelled(images, rotations)
 

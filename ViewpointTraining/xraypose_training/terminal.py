@@ -22,10 +22,8 @@ def terminal_report(model_path: Path) -> Iterator[Callable[[dict[str, Any]], Non
                 show(done, event["text"])
             case "start":
                 held_out = f"{event['validation_cts']} held out" if event["validation_cts"] else "the same"
-                resumed = f", from step {event['step']}" if event["step"] else ""
-                say(
-                    f"Training on {event['training_cts']} CT(s) and validating on {held_out} ({event['device']}){resumed}"
-                )
+                where = event["device"] + (f", from step {event['step']}" if event["step"] else "")
+                say(f"Training on {event['training_cts']} CT(s) and validating on {held_out} ({where})")
             case "progress":
                 done, left = event["done"] or 0.0, event["seconds_left"]
                 end = "until it stalls" if left is None else f"{left // 60:.0f}:{left % 60 // 1:02.0f} left"
@@ -36,9 +34,8 @@ def terminal_report(model_path: Path) -> Iterator[Callable[[dict[str, Any]], Non
             case "done":
                 whom = "held-out patients" if event["on_other_patients"] else "new views of the training CTs"
                 say(f"{printable(model_path)}: {_accuracy(event)} on {whom}, before test-time crops")
-                say(
-                    f"{event['step']} steps in {event['seconds']:.0f} s, {event['data_share']:.0%} of it making data"
-                )
+                spent = f"{event['step']} steps in {event['seconds']:.0f} s"
+                say(f"{spent}, {event['data_share']:.0%} of it making data")
 
     with progress_bar() as show:
         yield report

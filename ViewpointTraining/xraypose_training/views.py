@@ -23,10 +23,12 @@ from xraypose_training.settings import Settings
 MARGIN = 1.5
 """A view's side over that of the images cut from it: enough for any roll."""
 
-_VIEWS_PER_BODY = 48
+_VIEWS_PER_BODY = 28
 _NEAREST_MM, _FARTHEST_MM = 520.0, 1500.0
 _TABLE_SHARE = 0.8
 _PARALLEL_TANGENT = 1e-3
+# A PA film is usually stored mirrored, so that it looks like an AP one.
+_STANDARD_PRIMARIES, _STANDARD_SHARES = (180, 0, 90, -90), (0.46, 0.2, 0.17, 0.17)
 
 
 class View(NamedTuple):
@@ -36,6 +38,8 @@ class View(NamedTuple):
     """Camera from RAS."""
     tangent: float
     """Of half the angle that the side spans at the source."""
+    anatomy_share: float
+    """The anatomy's size over the side."""
 
 
 class _FourierLayer(FourierRenderer):
@@ -73,11 +77,14 @@ class _Studio:
         if standard or rng.random() < self._settings.realistic:
             # Collimation has to follow the final image's edges, so it is left to `augment`.
             exposure = replace(SimulatorSettings.random(rng, clutter=0.4), collimator=None)
+            if standard:  # films are processed harder than fluoroscopy
+                exposure = replace(exposure, equalisation=rng.uniform(0.1, 0.9), detail=rng.uniform(0, 4))
             pixels = self._simulator.simulate(camera, rng, exposure)
         else:
             pixels = unit_range(self._renderer.render(camera))
         tangent = camera.image_size[0] / 2 / camera.intrinsics[0, 0]
-        return View(pixels, camera.rotation, _PARALLEL_TANGENT if self._parallel else tangent)
+        share = self._size / (2 * tangent * float(camera.depth(self._middle)))
+        return View(pixels, camera.rotation, _PARALLEL_TANGENT if self._parallel else tangent, share)
 
     def _any_camera(self, rng: np.random.Generator) -> Camera:
         views = self._settings.views
@@ -88,8 +95,8 @@ class _Studio:
         )
 
     def _standard_camera(self, rng: np.random.Generator) -> Camera:
-        primary = rng.choice([0, 180, 0, 180, 90, -90]) + rng.normal(0, 6)
-        return self._camera(rng, primary, rng.normal(0, 7), rng.uniform(850, 1800), rng.uniform(0.85, 1.5))
+        primary = rng.choice(_STANDARD_PRIMARIES, p=_STANDARD_SHARES) + rng.normal(0, 6)
+        return self._camera(rng, primary, rng.normal(0, 7), rng.uniform(850, 1800), rng.uniform(0.8, 1.35))
 
     def _camera(
         self, rng: np.random.Generator, primary: float, secondary: float, sod: float, field: float

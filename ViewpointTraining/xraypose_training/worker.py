@@ -68,7 +68,7 @@ class Stop:
 
 
 def _wait_for(process_id: int) -> None:
-    """Return when a process has ended. It need not be this one's direct parent: Slicer puts a launcher between."""
+    """Return when a process has ended. It need not be the direct parent: Slicer puts a launcher between."""
     if sys.platform == "win32":
         import _winapi
 

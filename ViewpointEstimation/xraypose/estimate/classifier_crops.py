@@ -10,8 +10,11 @@ from scipy.spatial.transform import Rotation
 from xraypose.io.radiograph import Radiograph
 from xraypose.render.shear_warp import warp
 
+UPRIGHT_DEGREES = 22.0
+"""Most training images are rolled by no more than this."""
+
 _GOLDEN_ANGLE = 137.50776
-_SIDES = (1.0, 0.9, 0.8, 1.1, 0.7)
+_SIDES = (1.0, 0.8, 0.9, 0.7, 1.1)
 _SHIFT = 0.04
 
 
@@ -25,14 +28,12 @@ class Crop(NamedTuple):
     """Degrees."""
 
 
-def spread_crops(count: int, rolled: bool) -> list[Crop]:
-    """The whole image first, then crops of other sizes and places, and, if `rolled`, at evenly spread rolls."""
-    crops = [Crop()]
-    for index in range(1, count):
-        heading, distance = np.radians(index * _GOLDEN_ANGLE), _SHIFT * np.sqrt(index / count)
-        right, down = distance * np.cos(heading), distance * np.sin(heading)
-        crops.append(Crop(_SIDES[index % len(_SIDES)], right, down, rolled * 360 * index / count))
-    return crops
+def spread_crops(rolls: np.ndarray) -> list[Crop]:
+    """A crop for each roll: the whole image first, then other sizes and places."""
+    index = np.arange(len(rolls))
+    heading, distance = np.radians(index * _GOLDEN_ANGLE), _SHIFT * np.sqrt(index / max(len(rolls), 1))
+    columns = np.resize(_SIDES, len(rolls)), distance * np.cos(heading), distance * np.sin(heading), rolls
+    return [Crop(*values) for values in np.column_stack(columns).tolist()]
 
 
 def unit_range(pixels: np.ndarray) -> np.ndarray:
@@ -84,14 +85,10 @@ class Cropper:
         return images
 
     def camera_from_crops(self, crops: Sequence[Crop]) -> Rotation:
-        """A crop is, very nearly, what the camera would see if it were turned to the crop's middle and rolled."""
+        """A crop is, very nearly, what the camera would see if turned to its middle and rolled."""
         right, down = (self._middle + np.array(crops)[:, 1:3] * self._radians_per_side).T
         pans = Rotation.from_rotvec(np.stack([-np.arctan(down), np.arctan(right), 0 * down], axis=1))
-        return pans * rolls_of(crops)
-
-
-def rolls_of(crops: Sequence[Crop]) -> Rotation:
-    return Rotation.from_euler("z", [[crop.roll] for crop in crops], degrees=True)
+        return pans * Rotation.from_euler("z", np.array(crops)[:, 3:], degrees=True)
 
 
 def _shrunk(pixels: np.ndarray, size: list[int]) -> np.ndarray:

@@ -33,7 +33,7 @@ class Session:
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
             self.description = description_in(self._session.get_modelmeta().custom_metadata_map)
             side = self.description.input_size
-            logits, familiarity = self.run(np.zeros((1, 1, side, side), np.float32))
+            logits, familiarity = self.run(np.eye(side, dtype=np.float32)[None, None])
             if (logits.shape, familiarity.shape) != ((1, len(self.description.classes)), (1,)):
                 raise InputError("the model's outputs do not match its description")
             if not (np.isfinite(logits).all() and np.isfinite(familiarity).all()):

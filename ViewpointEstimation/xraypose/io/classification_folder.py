@@ -1,0 +1,66 @@
+"""The folder into which classifications go."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from xraypose.errors import InputError
+from xraypose.io.classification import Classification, classification_to_json
+from xraypose.io.files import FileError, blaming, check_folder, first_bytes, make_folder, replacing
+from xraypose.io.result_files import json_text, read_json
+from xraypose.io.result_names import name_key
+from xraypose.io.tables import write_csv
+
+_COLUMNS = (
+    *("image", "frame", "result", "verdict", "confidence", "familiarity"),
+    *("primary_angle", "secondary_angle", "roll_angle", "mirrored", "reason"),
+)
+
+
+class ClassificationFolder:
+    """A result replaces an earlier classification of the same X-ray, and no other file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.summary_path = path, path / "summary.csv"
+        self._written: set[str] = set()
+        self._refusals: list[dict[str, Any]] = []
+        check_folder(path)
+        with blaming(self.summary_path):
+            exists = self.summary_path.exists() and self.summary_path.stat().st_size
+            if exists and b"familiarity" not in first_bytes(self.summary_path, 100).splitlines()[0]:
+                raise InputError("`classify` did not write this file; move it, or choose another folder")
+
+    def write(self, name: str, result: Classification, *, image: str, frame: int | None, origin: str) -> Path:
+        """`image` is the X-ray's name, and `origin` tells it from others of that name."""
+        make_folder(self.path)
+        paths = (self.path / f"{stem}.json" for stem in chain([name], (f"{name}-{n}" for n in count(1))))
+        path = next(each for each in paths if self._is_free(each, origin))
+        content = classification_to_json(result) | {"image": image, "frame": frame, "origin": origin}
+        with replacing(path) as scratch:
+            scratch.write_text(json_text(content), encoding="ascii")
+        self._written.add(name_key(path.name))
+        return path
+
+    def note_refusal(self, image: str, frame: int | None, cause: str) -> None:
+        self._refusals.append({"image": image, "frame": frame, "verdict": "refused", "reason": cause})
+
+    def write_summary(self) -> None:
+        """Every classification in the folder, from any run, and what this run refused."""
+        if self._written:
+            write_csv(self.summary_path, _COLUMNS, [*self._rows(), *self._refusals])
+
+    def _is_free(self, path: Path, origin: str) -> bool:
+        with suppress(FileError):
+            return not path.exists() or (
+                name_key(path.name) not in self._written and read_json(path).get("origin") == origin
+            )
+        return False
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for path in sorted(self.path.glob("*.json")):
+            with suppress(FileError, KeyError, AttributeError):  # other JSON files
+                content = read_json(path)
+                angles = {f"{name}_angle": value for name, value in content["c_arm_angles"].items()}
+                yield content | angles | {"result": path.name, "familiarity": content["familiarity"]}
