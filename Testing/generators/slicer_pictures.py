@@ -60,7 +60,7 @@ def take_screenshots():
     user.unfold(panel.live)
     user.click(panel.live.liveBox)
     user.choose(panel.live.followsBox, "The C-arm's handles")
-    user.type_into(panel.live.sliders["primary"], "165")
+    user.click(panel.live.viewButtons["AP"])
     shoot("live-drr")
 
 

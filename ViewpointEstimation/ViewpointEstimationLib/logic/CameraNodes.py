@@ -11,7 +11,7 @@ from xraypose.geometry.camera import Camera
 _USUAL_VIEW_ANGLE = 30.0
 # In the X-ray camera's frame: from beside the beam, a little above it and on the source's side.
 _ONLOOKER = np.array([0.72, -0.22, -0.66])
-_ONLOOKER_DISTANCE = 1.05
+_BEAM_LENGTHS_AWAY, _DETECTOR_SIDES_AWAY = 1.05, 2.4
 
 
 def aim(node: Node, position: np.ndarray, focalPoint: np.ndarray, up: np.ndarray) -> None:
@@ -56,6 +56,8 @@ def lookAtBeam(camera: Camera) -> None:
     """Turn the 3D view to show the source, the CT and the detector."""
     if node := viewCamera():
         middle = camera.source + 0.5 * camera.sdd * camera.rotation[2]
-        position = middle + _ONLOOKER_DISTANCE * camera.sdd * _ONLOOKER @ camera.rotation
+        side = max(np.multiply(camera.image_size, camera.pixel_spacing))
+        distance = max(_BEAM_LENGTHS_AWAY * camera.sdd, _DETECTOR_SIDES_AWAY * side)
+        position = middle + distance * _ONLOOKER @ camera.rotation
         node.SetViewAngle(_USUAL_VIEW_ANGLE)
         aim(node, position, middle, -camera.rotation[1])

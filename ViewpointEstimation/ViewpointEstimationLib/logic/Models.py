@@ -16,7 +16,7 @@ from xraypose.render.pyramid import Pyramid
 _BEAM_COLOUR, _BONE_COLOUR = (1.0, 0.85, 0.3), (0.95, 0.92, 0.82)
 # Point 0 is the source, 1 to 4 are the detector's corners, and 5 is where the central ray lands.
 _BEAM_LINES = ((0, 1), (0, 2), (0, 3), (0, 4), (0, 5), (1, 2, 3, 4, 1))
-_BONE_HU = 220
+_BONE_HU = 180
 _BONE_VOXELS_ACROSS, _BONE_BLUR_VOXELS = 120, 0.6
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import slicer
-from scipy.spatial.transform import Rotation
 
 from ViewpointEstimationLib.logic.Parameters import Node
 from xraypose.errors import InputError
@@ -17,7 +16,8 @@ def rigidMatrix(node: Node) -> np.ndarray:
         matrix = slicer.util.arrayFromTransformMatrix(node)
         turn = matrix[:3, :3]
         if np.abs(turn @ turn.T - np.eye(3)).max() < _RIGID_WITHIN and np.linalg.det(turn) > 0:
-            matrix[:3, :3] = Rotation.from_matrix(turn).as_matrix()
+            left, _, right = np.linalg.svd(turn)
+            matrix[:3, :3] = left @ right
             return matrix
     raise InputError(f"{node.GetName()}: this transform must be rigid, but it scales, mirrors or bends")
 

@@ -1,7 +1,5 @@
 """The result: its angles, its overlay and its alternatives."""
 
-from dataclasses import replace
-
 import qt
 
 from ViewpointEstimationLib.logic.CameraNodes import lookAtBeam, lookFromSource
@@ -9,7 +7,7 @@ from ViewpointEstimationLib.logic.Layout import showLayout
 from ViewpointEstimationLib.logic.Overlays import OVERLAYS
 from ViewpointEstimationLib.panel import Controls
 from ViewpointEstimationLib.panel.Section import Section, showChoice
-from xraypose.io.overlay import pose_in_words
+from xraypose.io.overlay import angles_in_words
 from xraypose.io.result import Alternative, Result
 
 _COLUMNS = ["Pose", "Score", "LAO", "Cranial", "Roll", "Mirrored"]
@@ -69,9 +67,8 @@ class ResultSection(Section):
         self.opacitySlider.enabled = parameters.overlay in ("edges", "blend")
         if result := pose.result:
             self._list(result)
-            self.anglesLabel.text = Controls.styled(
-                pose_in_words(replace(result, camera=pose.camera, assumed={}))
-            )
+            camera = pose.camera
+            self.anglesLabel.text = Controls.styled(angles_in_words(camera.c_arm_angles, camera.mirrored))
 
     def clear(self) -> None:
         self.anglesLabel.text, self._listed = "", None
