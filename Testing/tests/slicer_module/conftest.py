@@ -1,16 +1,21 @@
-"""Fixtures for the tests that need slicer-core. Each file here is marked `full`."""
+"""Fixtures for the tests that need slicer-core. `./run test-slicer` runs them, in their own environment."""
 
 import shutil
 from dataclasses import replace
 from functools import cache
+from importlib.util import find_spec
 
 import pytest
 
-slicer = pytest.importorskip("slicer", reason="needs slicer-core; ./run test-slicer runs these")
+from xraypose import Estimator, sample
 
-from slicer_host.scene import no_swallowed_errors, start_scene  # noqa: E402
-from ViewpointEstimationLib.logic import Logic as logic_module  # noqa: E402
-from xraypose import Estimator, sample  # noqa: E402
+if find_spec("slicer"):
+    import slicer
+
+    from slicer_host.scene import no_swallowed_errors, start_scene
+    from ViewpointEstimationLib.logic import Logic as logic_module
+else:
+    collect_ignore_glob = ["test_*.py"]
 
 _sample_pair = cache(sample.sample_pair)
 
