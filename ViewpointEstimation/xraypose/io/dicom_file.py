@@ -8,15 +8,15 @@ from typing import IO, Any
 import numpy as np
 import pydicom
 import SimpleITK as sitk
-from pydicom import uid
-from pydicom.encaps import encapsulate, get_frame
+from pydicom import encaps, uid
 from pydicom.filereader import data_element_generator
-from pydicom.pixels import as_pixel_options, get_decoder
 
 from xraypose.errors import InputError
 from xraypose.io.files import TRUNCATED, first_bytes
 from xraypose.io.quiet import native_errors_dropped
 
+# Slicer 5.10 has pydicom 2.4, which can only decode a whole file.
+_DECODES_BY_FRAME = hasattr(pydicom, "pixels")
 # pydicom reads these only with plug-ins that Slicer lacks.
 _LEFT_TO_GDCM = (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1, *uid.JPEGLSTransferSyntaxes)
 _PIXEL_LAYOUT = ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "BitsStored", "PixelRepresentation")
@@ -50,15 +50,20 @@ class DicomFile:
 
     def stored_values(self, frame: int) -> np.ndarray:
         """[row, column], or RGB [row, column, 3]; with no rescaling and no inversion."""
+        if not _DECODES_BY_FRAME:
+            if self._syntax in _LEFT_TO_GDCM:
+                raise InputError(f"its compression ({self._syntax.name}) needs pydicom 3, as in Slicer 5.12")
+            values = pydicom.dcmread(self.path).pixel_array
+            return values[frame] if self.frame_count > 1 else values
         if self._syntax == uid.DeflatedExplicitVRLittleEndian:
             whole = pydicom.dcmread(self.path)
-            return get_decoder(self._syntax).as_array(whole, index=frame)[0]
+            return pydicom.pixels.get_decoder(self._syntax).as_array(whole, index=frame)[0]
         with self.path.open("rb") as file:
             options = self._seek_pixels(file)
             if self._syntax in _LEFT_TO_GDCM:
-                return self._decoded_by_gdcm(get_frame(file, frame, number_of_frames=self.frame_count))
+                return self._decoded_by_gdcm(encaps.get_frame(file, frame, number_of_frames=self.frame_count))
             try:
-                decoder = get_decoder(self._syntax)
+                decoder = pydicom.pixels.get_decoder(self._syntax)
             except NotImplementedError:
                 raise InputError(f"its compression ({self._syntax.name}) cannot be read") from None
             return decoder.as_array(file, index=frame, **options)[0]
@@ -75,7 +80,7 @@ class DicomFile:
             raise InputError(TRUNCATED)
         file.seek(element.value_tell)
         keyword = pydicom.datadict.keyword_for_tag(element.tag)
-        return as_pixel_options(self.header, pixel_keyword=keyword, pixel_vr=element.VR)
+        return pydicom.pixels.as_pixel_options(self.header, pixel_keyword=keyword, pixel_vr=element.VR)
 
     def _decoded_by_gdcm(self, compressed: bytes) -> np.ndarray:
         """GDCM is given the one frame under a bare header, so that it neither rescales nor inverts it."""
@@ -88,7 +93,7 @@ class DicomFile:
         bare.HighBit, bare.PlanarConfiguration = bare.BitsStored - 1, 0
         grey = bare.SamplesPerPixel == 1
         bare.PhotometricInterpretation = "MONOCHROME2" if grey else self.header.PhotometricInterpretation
-        bare.add_new("PixelData", "OB", encapsulate([compressed]))
+        bare.add_new("PixelData", "OB", encaps.encapsulate([compressed]))
         with TemporaryDirectory() as folder, native_errors_dropped():
             bare.save_as(name := f"{folder}/frame.dcm", enforce_file_format=True)
             return sitk.GetArrayFromImage(sitk.ReadImage(name, imageIO="GDCMImageIO"))[0]

@@ -3,7 +3,6 @@
 import numpy as np
 from PIL import Image, ImageDraw
 from pydicom import Dataset
-from pydicom.pixels import apply_color_lut, apply_modality_lut
 
 from xraypose.io.dicom_header import FLUOROSCOPY, header_geometry
 from xraypose.io.dicom_tags import (
@@ -18,6 +17,11 @@ from xraypose.io.dicom_tags import (
 )
 from xraypose.io.pictures import grey
 from xraypose.io.radiograph import Radiograph
+
+try:
+    from pydicom.pixels import apply_color_lut, apply_modality_lut
+except ModuleNotFoundError:  # Slicer 5.10 has pydicom 2.4
+    from pydicom.pixel_data_handlers.util import apply_color_lut, apply_modality_lut
 
 _EDGES = ("LeftVerticalEdge", "RightVerticalEdge", "UpperHorizontalEdge", "LowerHorizontalEdge")
 # CT scanners fill what they did not scan with -2000, -2048 or -3024, and often do not say so.

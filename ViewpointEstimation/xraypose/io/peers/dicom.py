@@ -5,7 +5,8 @@ from io import BytesIO
 from typing import Any
 
 import numpy as np
-from pydicom import Dataset, FileMetaDataset, uid
+from pydicom import Dataset, uid
+from pydicom.dataset import FileMetaDataset
 from pydicom.valuerep import format_number_as_ds
 from scipy.spatial.transform import Rotation
 
