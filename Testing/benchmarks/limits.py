@@ -26,7 +26,7 @@ ONE_SEARCH = """
 import sys, xraypose
 from xraypose.cli import main
 real, found = xraypose.Estimator.estimate, []
-xraypose.Estimator.estimate = lambda *given: (found or found.append(real(*given)) or found)[0]
+xraypose.Estimator.estimate = lambda *a, **k: (found or found.append(real(*a, **k)) or found)[0]
 sys.exit(main(sys.argv[1:]))
 """
 
@@ -34,15 +34,16 @@ sys.exit(main(sys.argv[1:]))
 def measure(title, *words, program=("-m", "xraypose"), status=0):
     start, peak = time.perf_counter(), 0
     command = [sys.executable, *program, *map(str, words)]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    process = psutil.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=None if status == 0 else subprocess.DEVNULL
+    )
     while process.poll() is None:
         try:
             peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
         except psutil.NoSuchProcess:
             break
         time.sleep(0.01)
-    errors = process.communicate()[1]
-    assert process.returncode == status, errors
+    assert process.wait() == status, title
     print(f"| {title} | {time.perf_counter() - start:.1f} s | {peak / 1e9:.2f} GB |", flush=True)
 
 

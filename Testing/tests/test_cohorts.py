@@ -40,7 +40,7 @@ def here(tmp_path, monkeypatch):
 def solved(monkeypatch):
     """The number that `xray` put in each image that is estimated. It sets the confidence and the verdict."""
 
-    def estimate(self, radiograph, progress=None):
+    def estimate(self, radiograph, *_, **__):
         numbers.append(number := int(radiograph.pixels[0, 0]))
         if number == 99:
             raise ZeroDivisionError
