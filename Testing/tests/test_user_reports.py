@@ -286,7 +286,6 @@ def test_a_start_from_another_tool_that_is_20_mm_out_in_depth(
 
 
 @pytest.mark.full
-@pytest.mark.xfail(reason="poses that differ only by a shift along the spine are not weighed as rivals")
 def test_repeated_vertebrae_are_ambiguous_and_the_rivals_are_listed():
     rng = np.random.default_rng(0)
     block = ndimage.gaussian_filter(rng.normal(size=(20, 40, 40)), 1.5, mode="wrap")
@@ -305,7 +304,6 @@ def test_points_that_do_not_pair_up_get_a_plain_message(estimator):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(raises=IndexError, reason="a search that proposes nothing is not handled")
 def test_a_renderer_that_gives_only_zeros_gives_no_reliable_pose(estimator, sample_ct, monkeypatch):
     from xraypose.render.projector import Projector
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from xraypose.estimate.candidate import Candidate, distinct
+from xraypose.estimate.echoes import echoes
 from xraypose.estimate.evidence import weigh
 from xraypose.estimate.refine import Descent, refine
 from xraypose.estimate.structure import Structure
@@ -63,7 +64,8 @@ class Contest:
         settled = self._best(
             self._refine(proposals, max(_SETTLE_PIXELS, pixels), _SETTLE), max(4, len(proposals) // 5)
         )
-        self._compare(settled + self._refine(self._twins(settled[:2]), _SETTLE_PIXELS, _SETTLE))
+        look_alikes = self._twins(settled[:2]) + self._echoes(settled[0])
+        self._compare(settled + self._refine(look_alikes, _SETTLE_PIXELS, _SETTLE))
         return len(self._best([*before, *self.leaders[:2]], 4)) > len(before)
 
     def challenge(self, holder: Candidate) -> None:
@@ -80,7 +82,9 @@ class Contest:
             for side in (-1, 1)
         ]
         settled = self._refine(
-            neighbours + self._twins([holder]), (_SETTLE_PIXELS + _COMPARE_PIXELS) / 2, _SETTLE
+            neighbours + self._twins([holder]) + self._echoes(holder),
+            (_SETTLE_PIXELS + _COMPARE_PIXELS) / 2,
+            _SETTLE,
         )
         self._compare(self._best(settled, _LEADERS))
         if structure.is_long:
@@ -133,6 +137,9 @@ class Contest:
         if not self._mirror_is_open:
             return []
         return [c.mirror_twin(self._structure.centre_in_view(c.camera)) for c in candidates]
+
+    def _echoes(self, candidate: Candidate) -> list[Candidate]:
+        return echoes(candidate, self._structure, self._levels(candidate, _SIFT_PIXELS)[0])
 
     def _best(self, candidates: list[Candidate], count: int) -> list[Candidate]:
         leader = max(candidates, key=lambda candidate: candidate.score)

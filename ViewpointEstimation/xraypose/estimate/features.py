@@ -14,8 +14,8 @@ once leaves the curvature of the body's outline, which swamps bone."""
 SMOOTHING = 0.5
 """Pixels of blur, against aliasing."""
 
-_CONTRAST_WINDOW = 2.5
-_CONTRAST_FLOOR = 0.5
+_CONTRAST_WINDOW = 1.7
+_CONTRAST_FLOOR = 0.25
 
 
 @lru_cache(maxsize=256)

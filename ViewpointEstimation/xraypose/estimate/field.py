@@ -17,7 +17,7 @@ _LEAST_SLOPE = 0.015
 _LEAST_SHARPNESS = 1.7
 _LEAST_EDGE = 40
 # Skin and skull are nearly straight or round in places, but wobble more than these.
-_LINE_WOBBLE, _CIRCLE_WOBBLE = 0.22, 0.35
+_LINE_WOBBLE, _CIRCLE_WOBBLE = 0.4, 0.35
 _PENUMBRA = 2.5
 _TRIALS = 200
 _MOST_LINES = 14
@@ -152,7 +152,7 @@ def _ends_the_picture(
     low, median, high = np.percentile(image[beyond], [10, 50, 90])
     return bool(
         step > max(0.1, high - low)
-        and 0.72 * lasting < step < 2 * lasting
+        and 0.64 * lasting < step < 2 * lasting
         and abs(median - 0.5) > 0.15
         and np.percentile(slope[beyond], 90) < step / 20
     )

@@ -1,7 +1,7 @@
 """Where to search, the cheapest and likeliest first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -29,6 +29,8 @@ class ViewSet:
     """The cameras are a localizer's, with the table along the body."""
     is_exhaustive: bool = True
     """False if the views only follow a hint, and so would miss any rival elsewhere."""
+    ends_in_air: bool = False
+    """See `Candidate.ends_in_air`."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ def _level_with_the_body(degrees: float, tilts: list[float]) -> np.ndarray:
 _QUARTER_TURNS = np.arange(0, 360, 90.0)
 _QUICK = _all_round(500, 10, pixels=22, keep=60)
 _THOROUGH = _all_round(1000, 7.5, pixels=31, keep=150)
+_WITH_ENDS = replace(_all_round(700, 9, pixels=26, keep=100), ends_in_air=True)
 # A narrow field magnifies parallax, so it needs more directions. To pay for them, the middle is tried first.
 _NARROW, _CENTRAL = 0.7, 0.17
 _NARROW_QUICK = _all_round(1500, 10, pixels=22, keep=100)
@@ -97,6 +100,7 @@ def sweeps(target: Target, anatomy_width: float, hints: Sequence[np.ndarray] = (
         passes = [
             (_QUICK, usual, np.inf),
             (_THOROUGH, usual, np.inf),
+            (_WITH_ENDS, usual, np.inf),
             *((_QUICK, band, np.inf) for band in others),
         ]
     if not radiograph.is_localizer:

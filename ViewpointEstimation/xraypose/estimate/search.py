@@ -50,13 +50,16 @@ class Search:
     def propose(self, target: Target, sweep: Sweep, tick: Callable[[], object]) -> list[Candidate]:
         """The best poses of the sweep, best first; no two are neighbours."""
         structure, camera = self._structure, target.camera.with_mirror(sweep.mirrored)
+        if sweep.views.ends_in_air and not structure.may_end_in_air:
+            return []
         middle = float(np.exp(np.mean(np.log(sweep.distances))))
         field = target.width * middle / camera.sdd
         span = max(min(field, structure.width), max(field, 2 * structure.radius) / _LARGEST_RATIO)
         pixel = structure.nearest_voxel_size(span / sweep.views.pixels)
         # Perspective changes slowly with distance, so rounding lets more X-rays share templates.
         rounded = max(1.25 ** round(np.log(middle) / np.log(1.25)), 1.5 * structure.radius)
-        templates = self._templates(sweep.views, pixel, rounded)
+        render = self._templates if sweep.views.is_exhaustive else self._render_templates
+        templates = render(sweep.views, pixel, rounded)
         found = [self._peaks(target, camera, sweep, templates, pixel, d, tick) for d in sweep.distances]
         peaks = _Peaks(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -64,18 +67,21 @@ class Search:
         strengths = np.abs(peaks.scores)
         neighbouring_trace = 1 + 2 * np.cos(np.radians(1.5 * sweep.views.degrees))
         bearings = peaks.places[:, :2] / peaks.places[:, 2:] * middle / pixel
-        while strengths.any() and len(candidates) < sweep.views.keep:
+        while strengths.max() >= 0 and len(candidates) < sweep.views.keep:
             best = int(strengths.argmax())
             score, rotation, place, roll = (column[best] for column in peaks)
             table_axis = int(roll % 180 == 0) if sweep.views.along_table else None
             posed = replace(
                 camera, rotation=rotation, source=structure.centre - place @ rotation, table_axis=table_axis
             )
-            candidates.append(Candidate((posed,), (1 if score > 0 else -1,), abs(float(score))))
+            candidates.append(
+                Candidate((posed,), (1 if score > 0 else -1,), abs(float(score)), sweep.views.ends_in_air)
+            )
             near = np.linalg.norm(bearings - bearings[best], axis=1) < 2.5
             near &= np.abs(np.log(peaks.places[:, 2] / place[2])) < 0.17
             near &= peaks.rotations.reshape(-1, 9) @ rotation.ravel() > neighbouring_trace
-            strengths[near & (peaks.scores * score >= 0)] = 0
+            strengths[near & (peaks.scores * score >= 0)] = -1
+            strengths[best] = -1
         return candidates
 
     def _render_templates(self, views: ViewSet, pixel: float, distance: float) -> np.ndarray:
@@ -85,15 +91,14 @@ class Search:
             np.eye(3), np.zeros(3), sdd=distance, image_size=(side, side), pixel_spacing=(pixel, pixel)
         )
         base = replace(base, table_axis=1 if views.along_table else None)
-        projector = structure.projector(pixel)
+        projector = structure.projector(pixel, views.ends_in_air)
         cameras = (
             replace(base, rotation=turn, source=structure.centre - distance * turn[2])
             for turn in views.rotations
         )
         window = Window(np.ones((side, side)))
-        detail = window.high_pass(
-            blur(np.concatenate([projector.project(camera) for camera in cameras]), SMOOTHING)
-        )
+        images = blur(np.concatenate([projector.project(camera) for camera in cameras]), SMOOTHING)
+        detail = window.high_pass(window.high_pass(images) if views.ends_in_air else images)
         return detail * window.contrast_gain(detail)
 
     def _peaks(

@@ -12,6 +12,8 @@ Density = Callable[[np.ndarray], np.ndarray]
 """Maps an array of voxel values to float32 amounts per millimetre."""
 
 _FEWEST_VOXELS = 4
+# A level with more voxels than this is not made just to serve as a parent.
+_LARGEST_PARENT = 2**26
 # Resampling by less than this blurs an axis and saves next to nothing.
 _LEAST_SHRINK = 1.15
 
@@ -71,6 +73,9 @@ class Pyramid:
         if level not in self._levels:
             # A fixed parent makes each level the same whatever was asked for before it.
             parent_level = level - 2 - level % 2
+            sizes = self._volume.size * np.minimum(1, self._volume.spacing / self.voxel_size(parent_level))
+            if np.prod(sizes) > _LARGEST_PARENT:
+                parent_level = 0
             parent = self[parent_level] if parent_level > 0 else self._volume
             wanted = np.maximum(
                 np.round(parent.size * parent.spacing / self.voxel_size(level)), _FEWEST_VOXELS
