@@ -47,7 +47,7 @@ def run_cases(suite, name, count):
         return path
     estimators, rows = {}, []
     ct = read_ct(SHARED_DATA / "ct" / f"{name}.nii.gz")
-    for case in random_cases(ct, count, list(SUITES).index(suite), SUITES[suite][0]):
+    for case in random_cases(ct, count, 10 + list(SUITES).index(suite), SUITES[suite][0]):
         if case.kind not in estimators:
             estimators[case.kind] = Estimator(case.ct)
         radiograph = (

@@ -26,6 +26,9 @@ from xraypose.io.result import Result
 from xraypose.render.cone import Renderer
 from xraypose.threads import Progress, Value, run_with_progress
 
+# The neighbours of a pose that correlates less than this are no better.
+_HOPELESS = 0.11
+
 
 class _Pacer:
     """Reports progress on work whose length is not known: each tick covers a share of what is left."""
@@ -172,12 +175,14 @@ class Estimator:
         """Search harder and harder until a pose is reliable, or there is nowhere left to look."""
         finalists: list[Finalist] = []
         for count, sweep in enumerate(plan):
+            if sweep.is_last_resort and judge(finalists).verdict != "failed":
+                break
             pace.step = "Searching harder" if count else "Searching"
             has_news = contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)
             if has_news or not finalists:
                 pace.step = "Comparing poses"
                 finalists = contest.final()
-                if not judge(finalists).is_beyond_doubt:
+                if not judge(finalists).is_beyond_doubt and finalists[0].evidence.correlation > _HOPELESS:
                     contest.challenge(finalists[0].candidate)
                     finalists = contest.final()
             if judge(finalists).ends_search(was_exhaustive=sweep.views.is_exhaustive):

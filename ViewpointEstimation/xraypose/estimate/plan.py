@@ -38,9 +38,11 @@ class Sweep:
     views: ViewSet
     distances: list[float]
     """From the source to the CT's centre, in mm. One set of templates serves them all."""
-    mirrored: bool
+    mirrored: bool = False
     reach: float = np.inf
     """How far the middle of the field may be from the CT's, as a share of the anatomy's width."""
+    is_last_resort: bool = False
+    """Worth making only while nothing matches at all."""
 
 
 def _all_round(directions: int, degrees: float, pixels: int, keep: int) -> ViewSet:
@@ -72,40 +74,23 @@ _LOCALIZER = ViewSet(_level_with_the_body(5, [0]), _QUARTER_TURNS, 5, pixels=50,
 def sweeps(target: Target, anatomy_width: float, hints: Sequence[np.ndarray] = ()) -> list[Sweep]:
     """Every sweep worth making. `hints` are rotations for the image read as unmirrored."""
     radiograph, sdd = target.radiograph, target.camera.sdd
-    if radiograph.pixel_spacing is None:
-        # With no scale, all that is known is that the field is not far from the anatomy's size.
-        filling = sdd * anatomy_width / target.width
-        usual, *others = (_band(filling * share, 4) for share in (1.3, 0.81, 2.08, 0.51))
+    usual, *others = _distance_bands(target, anatomy_width)
+    if radiograph.is_localizer:
+        passes = [Sweep(_LOCALIZER, _band(sdd, 5, 1.07)), Sweep(_QUICK, usual), Sweep(_QUICK, others[0])]
     else:
-        usual, *others = _band(0.755 * sdd, 4), _band(0.472 * sdd, 4), _band(sdd, 1)
-        sod = sdd if radiograph.is_localizer else radiograph.sod
-        if sod is not None and not usual[0] <= sod <= usual[-1]:
-            usual, others = _band(sod, 3), [usual, *others]
+        if target.width * np.mean(usual) / sdd < _NARROW * anatomy_width:
+            first, second = (
+                Sweep(views, usual, reach=_CENTRAL) for views in (_NARROW_QUICK, _NARROW_THOROUGH)
+            )
+            passes = [first, Sweep(_QUICK, usual), second]
+        else:
+            passes = [Sweep(_QUICK, usual), Sweep(_THOROUGH, usual), Sweep(_WITH_ENDS, usual)]
+        passes.insert(2, Sweep(_QUICK, others[0]))
+        passes += [Sweep(_QUICK, band, is_last_resort=True) for band in others[1:]]
+        passes.append(Sweep(_SQUARE, _band(float(np.mean(usual)), 5, 1.085), is_last_resort=True))
     likely = bool(radiograph.likely_mirrored)
     mirrors = [likely, not likely] if radiograph.mirrored is None else [radiograph.mirrored]
-    if radiograph.is_localizer:
-        passes = [
-            (_LOCALIZER, _band(sdd, 5, 1.07), np.inf),
-            (_QUICK, usual, np.inf),
-            (_QUICK, others[0], np.inf),
-        ]
-    elif target.width * np.mean(usual) / sdd < _NARROW * anatomy_width:
-        passes = [
-            (_NARROW_QUICK, usual, _CENTRAL),
-            (_QUICK, usual, np.inf),
-            (_NARROW_THOROUGH, usual, _CENTRAL),
-        ]
-        passes += [(_QUICK, band, np.inf) for band in others]
-    else:
-        passes = [
-            (_QUICK, usual, np.inf),
-            (_THOROUGH, usual, np.inf),
-            (_WITH_ENDS, usual, np.inf),
-            *((_QUICK, band, np.inf) for band in others),
-        ]
-    if not radiograph.is_localizer:
-        passes.append((_SQUARE, _band(float(np.mean(usual)), 5, 1.085), np.inf))
-    plan = [Sweep(views, band, mirrored, reach) for views, band, reach in passes for mirrored in mirrors]
+    plan = [replace(sweep, mirrored=mirrored) for sweep in passes for mirrored in mirrors]
     if radiograph.c_arm_angles is not None:
         beam = rotation_from_c_arm(radiograph.c_arm_angles).as_matrix()
         plan.insert(1, Sweep(_around([beam], _THOROUGH.rolls), usual, mirrors[0]))
@@ -114,6 +99,18 @@ def sweeps(target: Target, anatomy_width: float, hints: Sequence[np.ndarray] = (
         turned = [np.diag([-1, 1, -1]) @ hint if mirrors[0] else hint for hint in hints[:_MOST_HINTS]]
         plan.insert(0, Sweep(_around(turned, np.array([-12.0, -6, 0, 6, 12])), usual, mirrors[0]))
     return plan
+
+
+def _distance_bands(target: Target, anatomy_width: float) -> list[list[float]]:
+    """The distances at which the CT may be, in groups that one sweep covers; the likeliest first."""
+    radiograph, sdd = target.radiograph, target.camera.sdd
+    if radiograph.pixel_spacing is None:
+        # With no scale, all that is known is that the field is not far from the anatomy's size.
+        filling = sdd * anatomy_width / target.width
+        return [_band(filling * share, 4) for share in (1.3, 0.81, 2.08, 0.51)]
+    bands = [_band(0.755 * sdd, 4), _band(0.472 * sdd, 4), _band(sdd, 1)]
+    sod = sdd if radiograph.is_localizer else radiograph.sod
+    return bands if sod is None or bands[0][0] <= sod <= bands[0][-1] else [_band(sod, 3), *bands]
 
 
 def _around(rotations: Sequence[np.ndarray], rolls: np.ndarray) -> ViewSet:
