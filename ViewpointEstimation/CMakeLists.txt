@@ -53,13 +53,16 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/cli/evaluate.py
   xraypose/cli/export.py
   xraypose/cli/options.py
+  xraypose/cli/points_table.py
   xraypose/cli/render.py
   xraypose/cli/retrieve.py
+  xraypose/cli/spreadsheet.py
   xraypose/cli/workers.py
   xraypose/errors.py
   xraypose/estimate/__init__.py
   xraypose/estimate/batch.py
   xraypose/estimate/bones.py
+  xraypose/estimate/camera_inputs.py
   xraypose/estimate/candidate.py
   xraypose/estimate/cases.py
   xraypose/estimate/classifier.py
@@ -76,6 +79,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/features.py
   xraypose/estimate/field.py
   xraypose/estimate/job.py
+  xraypose/estimate/job_list.py
   xraypose/estimate/matching.py
   xraypose/estimate/outcome.py
   xraypose/estimate/plan.py
@@ -85,8 +89,10 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/rig.py
   xraypose/estimate/scan_extent.py
   xraypose/estimate/search.py
+  xraypose/estimate/solver.py
   xraypose/estimate/stamps.py
   xraypose/estimate/structure.py
+  xraypose/estimate/subject.py
   xraypose/estimate/target.py
   xraypose/estimate/verdict.py
   xraypose/estimate/view.py
@@ -114,6 +120,8 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/io/files.py
   xraypose/io/hounsfield.py
   xraypose/io/limits.py
+  xraypose/io/markups.py
+  xraypose/io/masks.py
   xraypose/io/model_file.py
   xraypose/io/nifti.py
   xraypose/io/overlay.py
@@ -137,6 +145,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/io/result_files.py
   xraypose/io/result_folder.py
   xraypose/io/result_names.py
+  xraypose/io/result_tables.py
   xraypose/io/tables.py
   xraypose/io/tiff_volume.py
   xraypose/io/volume_files.py

@@ -21,7 +21,7 @@ import xraypose
 from dicom_writer import write_dicom, write_series
 from xraypose import Camera, Result
 from xraypose.cli import main, workers
-from xraypose.estimate import job as job_module
+from xraypose.estimate import solver
 from xraypose.estimate.job import Job
 from xraypose.estimate.workers import Queue
 from xraypose.geometry.metrics import projected_error
@@ -49,7 +49,7 @@ def solved(monkeypatch):
 
     numbers = []
     monkeypatch.setattr(xraypose.Estimator, "estimate", estimate)
-    monkeypatch.setattr(job_module, "overlay_of", lambda *_: Image.new("RGB", (50, 20)))
+    monkeypatch.setattr(solver, "overlay_of", lambda *_: Image.new("RGB", (50, 20)))
     return numbers
 
 
@@ -113,7 +113,9 @@ def test_in_a_folder_of_subjects_each_x_ray_goes_with_its_own_ct(solved):
 
 def test_a_table_is_grouped_by_ct_and_outlives_every_kind_of_bad_row(solved, monkeypatch, capsys):
     reads = []
-    monkeypatch.setattr(job_module, "read_ct", lambda p, *a, **k: reads.append(p.name) or xraypose.read_ct(p))
+    monkeypatch.setattr(
+        "xraypose.estimate.subject.read_ct", lambda p, *a, **k: reads.append(p.name) or xraypose.read_ct(p)
+    )
     ct("t/a.nrrd")
     ct("t/b.nrrd")
     for number in (1, 2, 3, 99):
@@ -174,6 +176,14 @@ def test_workers_keep_to_their_ct_and_then_help():
     queue = Queue(Job(Path(name), Path()) for name in "abaaacab")
     assert "".join(queue.take(worker).ct.name for worker in (0, 1, 1, 0, 1, 1, 0, 1)) == "abbacaaa"
     assert not queue
+
+
+def test_a_run_stays_with_one_worker_unless_that_leaves():
+    queue = Queue([*(Job(Path(), Path(), frame, run="a") for frame in range(4)), Job(Path(), Path(), 9)])
+    taken = [queue.take(worker) for worker in (0, 1, 1, 0)]
+    assert [job and job.frame for job in taken] == [0, 9, None, 1]
+    queue.keep_to([1])
+    assert [queue.take(1).frame, queue.take(1).frame, bool(queue)] == [2, 3, False]
 
 
 @pytest.mark.parametrize(

@@ -13,15 +13,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from xraypose import Camera, InputError, Radiograph, Result, read_camera, read_result
-from xraypose.io import result_folder
-from xraypose.io.overlay import draw_overlay, panel_camera
+from xraypose.io.overlay import draw_overlay, panel_camera, png_of, shown_box
 from xraypose.io.result import Alternative
 from xraypose.io.result_files import camera_to_json, result_to_json, tfm_text
 from xraypose.io.result_folder import ResultFolder
 from xraypose.io.result_names import result_names
 
 GEOMETRY = {"image_size": (160, 96), "pixel_spacing": (0.5, 2.0), "principal_point": (70, 40), "sdd": 1000}
-PICTURE = Image.new("RGB", (4, 4))
+PICTURE = png_of(Image.new("RGB", (4, 4)))
 
 
 def ap_camera(mirrored=False):
@@ -92,6 +91,8 @@ def test_a_result_saved_in_format_1_still_reads():
     assert result.camera.c_arm_angles == pytest.approx((155, 8, 5), abs=0.2)
     assert (result.verdict, result.mirrored, result.camera.image_size) == ("reliable", False, (512, 448))
     assert result.camera.sdd == pytest.approx(1100)
+    assert result.estimated == ()
+    assert 0 < result.uncertainty.millimetres[0] < result.uncertainty.millimetres[2] < 10
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -146,7 +147,7 @@ def test_results_of_one_run_never_share_a_file(tmp_path_factory, names):
 
 
 def test_inputs_and_other_pictures_are_kept_but_an_old_result_is_replaced(tmp_path):
-    PICTURE.save(tmp_path / "a.png")
+    Image.new("RGB", (4, 4)).save(tmp_path / "a.png")
     (tmp_path / "b.json").write_text("an input")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for _ in range(2):
@@ -157,13 +158,13 @@ def test_inputs_and_other_pictures_are_kept_but_an_old_result_is_replaced(tmp_pa
 
 
 def test_a_failed_write_leaves_the_earlier_result_whole(tmp_path, monkeypatch):
-    def fill_the_disk(picture, path):
-        path.write_bytes(b"half")
+    def fill_the_disk(path, content):
+        path.write_text("half")
         raise OSError(28, "No space left on device")
 
     ResultFolder(tmp_path).write("a", RESULT, PICTURE, image="a")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    monkeypatch.setattr(result_folder, "save_overlay", fill_the_disk)
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     with pytest.raises(InputError, match=r"a\.png: no space left"):
         ResultFolder(tmp_path).write("a", replace(RESULT, camera=ap_camera(True)), PICTURE, image="a")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
@@ -206,4 +207,22 @@ def test_the_overlay_shows_a_round_bead_round_with_its_edge_on_it():
     edge = np.argwhere(edged[..., 0] - edged[..., 2] > 100)
     assert np.ptp(edge, axis=0) == pytest.approx([diameter] * 2, abs=5)
     white = np.argwhere(edged.min(axis=-1) > 128)
+    assert (edge.min(axis=0) + edge.max(axis=0)) / 2 == pytest.approx(white.mean(axis=0), abs=2)
+
+
+def test_the_overlay_zooms_in_on_a_small_bone_and_keeps_its_edge_on_it():
+    camera = Camera.from_view("AP", isocentre=(0, 0, 0), image_size=(900, 400), pixel_spacing=(0.5, 1))
+    centre = np.array([90.0, 0, -60])
+
+    def bead(camera):
+        offsets = np.dstack(np.indices(camera.image_size[::-1])[::-1]) - camera.project(centre)
+        return (np.linalg.norm(offsets * camera.pixel_spacing, axis=-1) < 20).astype(np.float32)
+
+    assert shown_box(camera, centre + np.array([[-250, 0, -250], [250, 0, 250]])) is None
+    box = shown_box(camera, centre + np.array([[-25, 0, -25], [25, 0, 25]]))
+    result = replace(RESULT, camera=camera, inverted=False)
+    picture = draw_overlay(Radiograph(bead(camera)), bead(panel_camera(camera, box)), result, box)
+    edged = np.array_split(np.array(picture)[-524:-12].astype(int), 3, axis=1)[2]
+    edge, white = np.argwhere(edged[..., 0] - edged[..., 2] > 100), np.argwhere(edged.min(axis=-1) > 128)
+    assert np.ptp(edge, axis=0).min() > 250
     assert (edge.min(axis=0) + edge.max(axis=0)) / 2 == pytest.approx(white.mean(axis=0), abs=2)

@@ -1,27 +1,19 @@
 """A table of CT and X-ray pairs, as any spreadsheet saves it."""
 
-import csv
-import io
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
-
-from charset_normalizer import from_bytes
 
 from xraypose.cli.options import LENGTHS
+from xraypose.cli.points_table import read_points
+from xraypose.cli.spreadsheet import bare_heading, number_in, rows_and_heading
 from xraypose.errors import InputError
 from xraypose.estimate.job import Job
-from xraypose.io.files import FileError, first_bytes, reading
+from xraypose.io.files import FileError, reading
 from xraypose.io.xray_search import xrays_among
 
-MAX_TABLE_BYTES = 20_000_000
-_LARGEST_PLAUSIBLE = 20_000
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_SEPARATORS = ",;\t|"
 _HEADINGS = {
     "ct": "ct ctpath ctfile ctfolder volume",
     "xray": "xray xrays xraypath xrayfile radiograph image",
@@ -31,7 +23,7 @@ _HEADINGS = {
     "pixel_spacing_y": "pixelspacingy",
     "principal_column": "principalcolumn principalpointx",
     "principal_row": "principalrow principalpointy",
-    **{name: name for name in ("mirrored", "frame", "series", "start", "result")},
+    **{name: name for name in ("mirrored", "frame", "series", "start", "mask", "points", "result")},
 }
 _COLUMN_BY_HEADING = {heading: name for name, headings in _HEADINGS.items() for heading in headings.split()}
 _RANGES = {
@@ -59,7 +51,11 @@ class Cohort:
 def read_cohort_table(path: Path, defaults: Job) -> Cohort:
     """A cell that is filled in replaces the value in `defaults`. Paths count from the table's folder."""
     with reading(path):
-        rows, start = _rows_and_heading(first_bytes(path, MAX_TABLE_BYTES + 1))
+        if not (found := rows_and_heading(path, _column, {"ct", "xray"})):
+            raise InputError(
+                "this is not a CSV or .xlsx table with the columns ct and xray; for one CT, add its X-rays"
+            )
+        rows, start = found
         columns = [_column(heading) for heading in rows[start]]
         _check_headings(rows[start], columns)
     unknown = (heading for heading, name in zip(rows[start], columns, strict=True) if not name)
@@ -83,39 +79,8 @@ def read_cohort_table(path: Path, defaults: Job) -> Cohort:
     return cohort
 
 
-def _rows_and_heading(content: bytes) -> tuple[list[list[str]], int]:
-    for rows in _readings(content):
-        for index, row in enumerate(rows[:100]):
-            if {"ct", "xray"} <= set(map(_column, row)):
-                return rows, index
-    raise InputError(
-        "this is not a CSV or .xlsx table with the columns ct and xray; for one CT, add its X-rays"
-    )
-
-
-def _readings(content: bytes) -> Iterator[list[list[str]]]:
-    """Each sheet of a workbook, or the text split at each separator in turn."""
-    if len(content) > MAX_TABLE_BYTES:
-        return
-    if content.startswith(b"PK\3\4") and b"xl/workbook" in content:
-        from openpyxl import load_workbook
-
-        for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True):
-            yield [[_shown(value) for value in row] for row in sheet.iter_rows(values_only=True)]
-    elif text := str(from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best() or ""):
-        for separator in _SEPARATORS:
-            yield list(
-                csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-            )
-
-
-def _shown(value: object) -> str:
-    """A workbook's number is written so that its point cannot be taken for a mark between thousands."""
-    return "" if value is None else f"{value:.15e}" if isinstance(value, float) else str(value)
-
-
 def _column(heading: str) -> str | None:
-    return _COLUMN_BY_HEADING.get(re.sub(r"[\W_]|(?<![a-z])(mm|px|pixels)\b", "", heading.lower()))
+    return _COLUMN_BY_HEADING.get(bare_heading(heading))
 
 
 def _check_headings(headings: list[str], columns: list[str | None]) -> None:
@@ -130,7 +95,11 @@ def _check_headings(headings: list[str], columns: list[str | None]) -> None:
 def _job(cells: dict[str, str], folder: Path, defaults: Job) -> Job:
     if missing := [name for name in ("ct", "xray") if name not in cells]:
         raise InputError(f"it has no {' or '.join(missing)}")
-    values: dict[str, Any] = {name: _number(name, cell) for name, cell in cells.items() if name in _RANGES}
+    values: dict[str, Any] = {
+        name: number_in(cell, name, *_RANGES[name], counts=name in ("frame", "series"))
+        for name, cell in cells.items()
+        if name in _RANGES
+    }
     geometry: dict[str, Any] = {name: values[name] for name in ("sdd", "sod") if name in values}
     if values.keys() & {"pixel_spacing", "pixel_spacing_y"}:
         geometry["pixel_spacing"] = _pair({"pixel_spacing_y": values.get("pixel_spacing")} | values, "pixel")
@@ -146,6 +115,12 @@ def _job(cells: dict[str, str], folder: Path, defaults: Job) -> Job:
         name: _path(cells[name], folder) for name in cells.keys() & {"ct", "xray", "start"}
     }
     fields |= {name: int(values[name]) for name in values.keys() & {"frame", "series"}}
+    if "mask" in cells:
+        fields["masks"] = (_path(cells["mask"], folder),)
+    if "points" in cells:
+        if "start" in cells:
+            raise InputError("it has both start and points; keep one")
+        fields |= {"points": read_points(_path(cells["points"], folder)), "start": None}
     return replace(defaults, geometry={**defaults.geometry, **geometry}, name=name, **fields)
 
 
@@ -161,26 +136,3 @@ def _path(cell: str, folder: Path) -> Path:
     text = os.fsdecode(cell.strip('"').replace("\0", "").encode())  # whatever the locale
     text = os.path.expanduser(text)  # noqa: PTH111 (it never raises)
     return folder / (text if os.path.lexists(folder / text) else text.replace("\\", "/"))
-
-
-def _number(name: str, cell: str) -> float:
-    """Either mark may be the decimal one. With two plausible readings, as of 1,024 pixels, it is refused."""
-    text = re.sub(r"[\s'\u2019]|(mm|px)$", "", normalize("NFKC", cell).lower()).replace("\u2212", "-")
-    readings = set()
-    for decimal, thousands in (".,", ",."):
-        whole = rf"\d*|[1-9]\d{{0,2}}(\{thousands}\d{{3}})+"
-        if re.fullmatch(rf"[-+]?(?=\{decimal}?\d)({whole})(\{decimal}\d*)?(e[-+]?\d+)?", text):
-            readings.add(float(text.replace(thousands, "").replace(decimal, ".")))
-    low, high = _RANGES[name]
-    if len(readings) > 1:
-        readings = {value for value in readings if abs(value) <= _LARGEST_PLAUSIBLE}
-    counts = name in ("frame", "series")
-    plausible = [value for value in readings if low <= value <= high and not (counts and value % 1)]
-    if len(plausible) > 1:
-        raise InputError(
-            f"{name} {cell!r} may be {min(plausible):.4f} or {max(plausible):.0f}; write one of those"
-        )
-    if not plausible:
-        kind = "whole number" if counts else "number"
-        raise InputError(f"{name} must be a {kind} from {low} to {high}, not {cell!r:.40}")
-    return plausible[0]

@@ -27,10 +27,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from xraypose.estimate.estimator import Estimator
-    from xraypose.estimate.job import overlay_of
+    from xraypose.estimate.solver import overlay_of
     from xraypose.geometry import metrics
     from xraypose.geometry.volume import TISSUE_HU
-    from xraypose.io.overlay import pose_in_words
+    from xraypose.io.overlay import png_of, pose_in_words
     from xraypose.io.result_folder import ResultFolder
     from xraypose.sample import sample_pair
 
@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> int:
     with progress_bar() as progress:
         result = estimator.estimate(radiograph, progress)
     seconds = perf_counter() - start
-    files = folder.write("sample", result, overlay_of(estimator, radiograph, result), image="sample")
+    files = folder.write("sample", result, png_of(overlay_of(estimator, radiograph, result)), image="sample")
     folder.write_summary()
 
     body = ct.points_above(TISSUE_HU)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xraypose.cli.console import complain, progress_bar, say
-from xraypose.cli.options import CT_HELP, add_ct_options, ct_options, within
+from xraypose.cli.options import CT_HELP, UsageError, add_ct_options, ct_options, within
 from xraypose.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,6 +45,27 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="for the poses and the noise (default: 0)",
     )
     add_ct_options(parser)
+    group = parser.add_argument_group("harder cases")
+    group.add_argument(
+        "--motion",
+        type=within(0, 50),
+        metavar="MM",
+        help="the most that soft tissue has moved since the CT (default: 0)",
+    )
+    for name, what in (("mirrored", "are mirrored"), ("negative", "show bone dark")):
+        group.add_argument(
+            f"--{name}",
+            type=within(0, 1),
+            metavar="SHARE",
+            help=f"of the images that {what}, from 0 to 1 (default: 0)",
+        )
+    group.add_argument(
+        "--field",
+        type=within(0.1, 10),
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="the range of the image's longer side, as multiples of the anatomy's size (default: 0.8 1.5)",
+    )
 
 
 def run(arguments: Namespace) -> int:
@@ -54,6 +75,8 @@ def run(arguments: Namespace) -> int:
     from xraypose.io.result_names import result_names
     from xraypose.io.tables import write_csv
 
+    if arguments.field and arguments.field[0] > arguments.field[1]:
+        raise UsageError("--field takes the lower number first")
     make_folder(arguments.out)
     table, plot = arguments.out / "cases.csv", arguments.out / "accuracy.png"
     scores: list[Score] = []
@@ -79,13 +102,17 @@ def run(arguments: Namespace) -> int:
 
 
 def _scores(path: Path, arguments: Namespace) -> "list[Score]":
+    from xraypose.estimate.cases import Conditions
     from xraypose.estimate.evaluation import evaluate
     from xraypose.io.ct import read_ct
     from xraypose.io.files import blaming
 
+    given = {name: getattr(arguments, name) for name in ("motion", "mirrored", "negative")}
+    given["field"] = arguments.field and tuple(arguments.field)
+    conditions = Conditions(**{name: value for name, value in given.items() if value is not None})
     with progress_bar() as progress, blaming(path):
         ct = read_ct(path, lambda _, step: progress(0, step), **ct_options(arguments))
-        return evaluate(ct, arguments.cases, arguments.seed, progress=progress)
+        return evaluate(ct, arguments.cases, arguments.seed, conditions, progress=progress)
 
 
 def _in_words(title: str, summary: "Summary") -> str:

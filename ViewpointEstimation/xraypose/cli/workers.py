@@ -7,7 +7,6 @@ import threading
 from collections.abc import Hashable, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -27,14 +26,14 @@ _CLUSTER_SECONDS = 30
 
 def start_workers(jobs: list["Job"], count: int | None = None, scheduler: str | None = None) -> "Workers":
     """By default a process for each core, as far as there are jobs and free memory for them."""
-    from xraypose.estimate.workers import OneThread
+    from xraypose.estimate.workers import OneThread, chains
 
     if scheduler:
         return Cluster(scheduler)
     if count is None:
         count = min(_ALL_CORES, len(jobs) // _FEWEST_JOBS_A_PROCESS)
         count = min(count, _room_for(jobs)) if count > 1 else 1
-    count = min(count, len(jobs))
+    count = min(count, len(chains(jobs)))
     return Processes(count) if count > 1 else OneThread()
 
 
@@ -61,7 +60,7 @@ class Processes:
         return range(self._count)
 
     def submit(self, name: Hashable, job: "Job", run_id: str) -> Future[list["Answer"]]:
-        from xraypose.estimate.job import solve_on_worker
+        from xraypose.estimate.solver import solve_on_worker
 
         with suppress(KeyError, BrokenExecutor):
             return self._pools[name].submit(solve_on_worker, job, run_id)
@@ -120,13 +119,10 @@ class Cluster:
         return self._names
 
     def submit(self, name: Hashable, job: "Job", run_id: str) -> Future[list["Answer"]]:
-        from xraypose.estimate.job import solve_on_worker
+        from xraypose.estimate.solver import solve_on_worker
 
-        paths: dict[str, Any] = {
-            key: path.absolute() for key, path in vars(job).items() if isinstance(path, Path)
-        }
         executor = self._client.get_executor(workers=[name], allow_other_workers=True, pure=False)
-        return executor.submit(solve_on_worker, replace(job, **paths), run_id)
+        return executor.submit(solve_on_worker, job.with_paths(Path.absolute), run_id)
 
     def close(self) -> None:
         self._client.close()

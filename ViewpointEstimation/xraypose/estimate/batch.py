@@ -1,6 +1,5 @@
 """From files to written results, for the command line and for Slicer's batch script."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import closing
@@ -11,15 +10,15 @@ from uuid import uuid4
 
 from xraypose.errors import InputError
 from xraypose.estimate.job import Answer, CtError, Job
+from xraypose.estimate.job_list import jobs_for, named, names_of
 from xraypose.estimate.stamps import Stamper
 from xraypose.estimate.workers import OneThread, Queue, Workers
-from xraypose.io.files import FileError, PathLike, identity
+from xraypose.io.files import FileError, PathLike
 from xraypose.io.radiograph_file import RadiographFile
 from xraypose.io.result import Result
 from xraypose.io.result_files import read_result
 from xraypose.io.result_folder import ResultFolder, ResultPaths
-from xraypose.io.result_names import frame_name, result_names
-from xraypose.io.xray_search import xrays_among
+from xraypose.io.result_names import frame_name
 from xraypose.threads import Progress, ignore_progress, run_with_progress
 
 _REPORT_SECONDS = 0.04
@@ -27,7 +26,7 @@ _REPORT_SECONDS = 0.04
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one image, or of one frame: a result and its files, or else an error."""
+    """What became of one image, frame or bone: a result and its files, or else an error."""
 
     path: Path
     frame: int | None = None
@@ -47,9 +46,19 @@ def estimate_files(
     geometry: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
     on_image: Callable[[Outcome], object] | None = None,
+    *,
+    masks: Sequence[PathLike] = (),
+    labels: Sequence[str | int] = (),
+    cameras: Sequence[PathLike] = (),
+    points: Sequence[Sequence[Sequence[float]]] = (),
+    as_run: bool = False,
     **job_fields: Any,
 ) -> list[Outcome]:
-    """`run_jobs` for one CT and its X-rays, or folders of them. The keywords are further fields of `Job`."""
+    """`run_jobs` for one CT and its X-rays, or folders of them.
+
+    `cameras` has a calibration for each X-ray, and `points` rows of (column, row, R, A, S) for each. `as_run`
+    makes the files the frames of one run. The other keywords are fields of `Job`.
+    """
     outcomes = []
 
     def collect(outcome: Outcome) -> None:
@@ -57,9 +66,17 @@ def estimate_files(
         if on_image:
             on_image(outcome)
 
-    xrays = xrays_among([Path(path) for path in xray_paths], Path(ct_path))
-    jobs = [Job(Path(ct_path), xray, geometry=geometry or {}, **job_fields) for xray in xrays]
-    run_jobs(jobs, out_dir, progress, collect)
+    common = Job(
+        Path(ct_path),
+        Path(),
+        geometry=geometry or {},
+        masks=tuple(map(Path, masks)),
+        labels=tuple(map(str, labels)),
+        cameras=tuple(map(Path, cameras)),
+        **job_fields,
+    )
+    matched = [tuple(tuple(map(float, point)) for point in each) for each in points]
+    run_jobs(jobs_for(common, list(map(Path, xray_paths)), matched, as_run), out_dir, progress, collect)
     return outcomes
 
 
@@ -86,7 +103,7 @@ def run_jobs(
         for xray, error in refused:
             run.refuse(xray, None, error)
         remaining = []
-        for job in run.frame_by_frame(_named(jobs), lambda: report(0, "Looking at the files")):
+        for job in run.frame_by_frame(named(jobs), lambda: report(0, "Looking at the files")):
             if redo or not run.keep_earlier(job):
                 remaining.append(job)
         if remaining:
@@ -98,27 +115,12 @@ def run_jobs(
     return run.folder.page_path
 
 
-def _named(jobs: Sequence[Job]) -> list[Job]:
-    """Without repeats. An X-ray that is paired with several CTs gets theirs in front of its name."""
-    unique: dict[object, Job] = {}
-    for job in jobs:
-        job = replace(job, geometry={key: value for key, value in job.geometry.items() if value is not None})
-        unique.setdefault((identity(job.xray) or job.xray, repr(replace(job, xray=Path()))), job)
-    cts_by_xray = defaultdict(set)
-    for job in unique.values():
-        cts_by_xray[job.xray].add(job.ct)
-    names, ct_names = _names(cts_by_xray), _names(job.ct for job in jobs)
-    return [
-        replace(
-            job, name=job.name or f"{ct_names[job.ct]}_" * (len(cts_by_xray[job.xray]) > 1) + names[job.xray]
-        )
-        for job in unique.values()
-    ]
-
-
-def _names(paths: Iterable[Path]) -> dict[Path, str]:
-    distinct = list(dict.fromkeys(paths))
-    return dict(zip(distinct, result_names(distinct), strict=True))
+def _frame_count(job: Job) -> int:
+    first, *others = (RadiographFile(path).frame_count for path in job.xrays)
+    for path, count in zip(job.other_xrays, others, strict=True):
+        if count != first:
+            raise FileError(path, f"this view has {count} frames, but the first has {first}")
+    return first
 
 
 def _answers_of(job: Job, future: Future[list[Answer]]) -> list[Answer]:
@@ -135,33 +137,37 @@ def _answers_of(job: Job, future: Future[list[Answer]]) -> list[Answer]:
 
 class _Run:
     def __init__(self, jobs: Sequence[Job], out_dir: Path, on_image: Callable[[Outcome], object]) -> None:
-        inputs = {value for job in jobs for value in vars(job).values() if isinstance(value, Path)}
+        inputs = {path for job in jobs for path in job.paths}
         self.folder = ResultFolder(out_dir, inputs)
         self._on_image = on_image
         self._stamper = Stamper(out_dir)
-        self._ct_names = _names(job.ct for job in jobs)
+        self._ct_names = names_of(job.ct for job in jobs)
+        self._has_one_subject = len({job.group for job in jobs}) == 1
 
     def frame_by_frame(self, jobs: list[Job], tick: Callable[[], object]) -> Iterator[Job]:
         for job in jobs:
             tick()
             try:
-                count = RadiographFile(job.xray).frame_count
+                count = _frame_count(job)
             except FileError as error:
                 self.refuse(job.xray, job.frame, error, job.ct)
                 continue
-            for frame in range(count) if job.frame is None and count > 1 else [job.frame]:
+            is_split = job.frame is None and count > 1
+            run = job.run or (job.name if is_split and job.track and not job.has_own_start else "")
+            for frame in range(count) if is_split else [job.frame]:
                 tick()
-                yield replace(job, frame=frame, name=frame_name(job.name, frame))
+                yield replace(job, frame=frame, run=run)
 
     def keep_earlier(self, job: Job) -> bool:
         earlier = self.folder.finished(self._stamper.stamp(job))
         try:
-            results = [read_result(files.json) for files in earlier]
+            results = [read_result(files.json) for files, _ in earlier]
         except InputError:
             return False
-        for files, result in zip(earlier, results, strict=True):
+        xrays = {self._stamper.image(xray, job.frame): xray for xray in job.xrays}
+        for (files, stamp), result in zip(earlier, results, strict=True):
             self.folder.keep(files)
-            self._on_image(Outcome(job.xray, job.frame, result, files, kept=True))
+            self._on_image(Outcome(xrays.get(stamp.image, job.xray), job.frame, result, files, kept=True))
         return bool(earlier)
 
     def refuse(self, xray: Path, frame: int | None, error: FileError, ct: Path | None = None) -> None:
@@ -184,9 +190,9 @@ class _Run:
             report(furthest, step if len(jobs) == 1 else f"{done} of {len(jobs)} done")
 
         while queue or running:
-            for name in set(workers.names()) - {name for name, _ in running.values()}:
-                if queue:
-                    job = queue.take(name)
+            queue.keep_to(names := workers.names())
+            for name in set(names) - {name for name, _ in running.values()}:
+                if job := queue.take(name):
                     running[workers.submit(name, job, run_id)] = name, job
             tick()
             for future in wait(running, _REPORT_SECONDS, FIRST_COMPLETED).done:
@@ -199,7 +205,7 @@ class _Run:
             answers = _answers_of(job, future)
             outcomes = run_with_progress(lambda _: self._write(job, answers), tick)
         except CtError as error:
-            if len(self._ct_names) == 1:
+            if self._has_one_subject:
                 raise
             lost = [job, *queue.take_group(job.group)]
             for each in lost:
@@ -215,8 +221,17 @@ class _Run:
     def _write(self, job: Job, answers: list[Answer]) -> list[Outcome]:
         stamp = self._stamper.stamp(job)._replace(results=len(answers))
         outcomes = []
-        for name, xray, frame, result, overlay in answers:
-            about: dict[str, Any] = {"image": xray.name, "frame": frame, "ct": self._ct_names[job.ct]}
-            files = self.folder.write(name, result, overlay, stamp=stamp, **about)
-            outcomes.append(Outcome(xray, frame, result, files))
+        for view, suffix, result, overlay, more in answers:
+            xray, name = job.xrays[view], (job.name, *job.other_names)[view]
+            files = self.folder.write(
+                frame_name(name, job.frame) + suffix,
+                result,
+                overlay,
+                image=xray.name,
+                frame=job.frame,
+                ct=self._ct_names[job.ct],
+                stamp=stamp._replace(image=self._stamper.image(xray, job.frame)),
+                more=more,
+            )
+            outcomes.append(Outcome(xray, job.frame, result, files))
         return outcomes

@@ -1,6 +1,7 @@
 """Digests by which a later run knows a job's results. No path can be read back from them."""
 
 import os
+from dataclasses import replace
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -23,12 +24,12 @@ class Stamper:
         self._state = cache(self._state_of)
 
     def stamp(self, job: Job) -> Stamp:
-        fields = vars(job) | {"geometry": sorted(job.geometry.items()), "name": None}
-        values = {name: self._value(value) for name, value in fields.items() if value is not None}
-        return Stamp(image=_digest(self._place(job.xray), job.frame), inputs=_digest(values))
+        unnamed = replace(job, name="", other_names=(), track=True, run="yes" * bool(job.run))
+        fields = vars(unnamed.with_paths(self._state)) | {"geometry": sorted(job.geometry.items())}
+        return Stamp(image=self.image(job.xray, job.frame), inputs=_digest(fields))
 
-    def _value(self, value: object) -> object:
-        return self._state(value) if isinstance(value, Path) else value
+    def image(self, xray: Path, frame: int | None) -> str:
+        return _digest(self._place(xray), frame)
 
     def _place(self, path: Path) -> str:
         same_drive = (real := path.resolve()).drive == self._out_dir.drive

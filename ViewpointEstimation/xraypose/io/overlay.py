@@ -1,6 +1,7 @@
 """The picture by which a result is checked: the X-ray, the DRR, and the DRR's edges over the X-ray."""
 
 import textwrap
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +11,41 @@ from scipy import ndimage
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.rotations import CArmAngles
 from xraypose.io.radiograph import Radiograph
-from xraypose.io.result import Result
+from xraypose.io.result import Result, Uncertainty
 
-_PANEL_SIDE = 512
+PANEL_SIDE = 512
 _NARROWEST_COLUMN = 300
 _MARGIN, _LINE = 12, 26
 _BACKGROUND, _TEXT, _EDGE = (24, 24, 28), (230, 230, 230), (255, 150, 0)
 _VERDICT_COLOURS = {"reliable": (90, 210, 130), "ambiguous": (250, 200, 70), "failed": (255, 110, 100)}
 _SOFTWARE = "xraypose overlay"
+_ZOOM_MARGIN, _LARGEST_ZOOMED, _FEWEST_ZOOMED_PIXELS = 0.1, 0.75, 48
+
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom, in pixels of the X-ray; the last two lie just outside."""
 
 
-def panel_camera(camera: Camera) -> Camera:
+def shown_box(camera: Camera, corners: np.ndarray) -> Box | None:
+    """The square around the shadow of RAS `corners`, if that is a small part of the image."""
+    size, spacing = np.array(camera.image_size), np.array(camera.pixel_spacing)
+    if (camera.depth(corners) <= 0).any():
+        return None
+    shadow = camera.project(corners).clip(0, size)
+    extent = (np.ptp(shadow, axis=0) * spacing).max() * (1 + _ZOOM_MARGIN)
+    if extent > _LARGEST_ZOOMED * (size * spacing).max() or not np.ptp(shadow, axis=0).all():
+        return None
+    sides = np.minimum(np.maximum(extent / spacing, _FEWEST_ZOOMED_PIXELS), size).astype(int)
+    start = np.clip((shadow.min(axis=0) + shadow.max(axis=0) - sides) / 2, 0, size - sides).astype(int)
+    left, top, right, bottom = np.concatenate([start, start + sides]).tolist()
+    return left, top, right, bottom
+
+
+def panel_camera(camera: Camera, box: Box | None = None, side: int = PANEL_SIDE) -> Camera:
     """The camera whose DRR `draw_overlay` needs: the same view in square pixels, at the picture's size."""
+    if box:
+        camera = camera.cropped(box[:2], (box[2] - box[0], box[3] - box[1]))
     extent = np.multiply(camera.image_size, camera.pixel_spacing)
-    columns, rows = np.maximum(np.round(extent / extent.max() * _PANEL_SIDE), 8).astype(int).tolist()
+    columns, rows = np.maximum(np.round(extent / extent.max() * side), 8).astype(int).tolist()
     return camera.resized((columns, rows))
 
 
@@ -36,19 +58,21 @@ def windowed(values: np.ndarray, counted: np.ndarray | None = None) -> np.ndarra
     return np.rint(np.clip((values - low) / (high - low or 1), 0, 1) * 255).astype(np.uint8)
 
 
-def draw_overlay(radiograph: Radiograph, drr: np.ndarray, result: Result) -> Image.Image:
-    """`drr` is the view from `panel_camera(result.camera)`. Both images are shown with bone bright."""
+def draw_overlay(
+    radiograph: Radiograph, drr: np.ndarray, result: Result, box: Box | None = None
+) -> Image.Image:
+    """`drr` is the view from `panel_camera(result.camera, box)`. Both images are shown with bone bright."""
     size = (drr.shape[1], drr.shape[0])
-    pixels = np.array(Image.fromarray(radiograph.pixels).resize(size, Image.Resampling.BILINEAR))
+    pixels = np.array(Image.fromarray(radiograph.pixels).resize(size, Image.Resampling.BILINEAR, box))
     exposed = np.ones(drr.shape, bool)
     if radiograph.exposed is not None:
-        exposed = np.array(Image.fromarray(radiograph.exposed).resize(size, Image.Resampling.NEAREST))
+        exposed = np.array(Image.fromarray(radiograph.exposed).resize(size, Image.Resampling.NEAREST, box))
     xray = windowed(-pixels if result.inverted else pixels, ndimage.binary_erosion(exposed)) * exposed
     coarse = ndimage.gaussian_filter(drr, 10)  # the body's thickness, which would drown the bones
     edged = Image.fromarray(xray).convert("RGB")
     edged.paste(_EDGE, mask=Image.fromarray(_edges(drr, coarse)))
     panels = {
-        "X-ray": Image.fromarray(xray),
+        "X-ray, zoomed in" if box else "X-ray": Image.fromarray(xray),
         "DRR at the estimated pose": Image.fromarray(windowed(drr - 0.7 * coarse, drr > 0)),
         "The DRR's edges over the X-ray": edged,
     }
@@ -71,10 +95,11 @@ def draw_overlay(radiograph: Radiograph, drr: np.ndarray, result: Result) -> Ima
     return picture
 
 
-def save_overlay(picture: Image.Image, path: Path) -> None:
+def png_of(picture: Image.Image) -> bytes:
     notes = PngImagePlugin.PngInfo()
     notes.add_text("Software", _SOFTWARE)
-    picture.save(path, "PNG", pnginfo=notes, compress_level=1)
+    picture.save(content := BytesIO(), "PNG", pnginfo=notes, compress_level=1)
+    return content.getvalue()
 
 
 def is_overlay(path: Path) -> bool:
@@ -95,9 +120,19 @@ def angles_in_words(angles: CArmAngles, mirrored: bool) -> str:
 
 
 def pose_in_words(result: Result) -> str:
-    assumed = ", ".join(result.assumed).replace("_", " ")
-    angles = angles_in_words(result.camera.c_arm_angles, result.mirrored)
-    return f"{angles} Assumed: {assumed}." if assumed else angles
+    parts = [angles_in_words(result.camera.c_arm_angles, result.mirrored)]
+    if assumed := [name for name in result.assumed if name not in result.estimated]:
+        parts.append(f"Assumed: {', '.join(assumed)}.")
+    for name in result.estimated:
+        parts.append(f"Estimated: {name} {np.mean(result.assumed[name]):.4g} mm.")
+    return " ".join(parts).replace("_", " ")
+
+
+def uncertainty_in_words(bars: Uncertainty) -> str:
+    degrees, millimetres = (
+        ", ".join(f"{bar:.2f}" for bar in each) for each in (bars.degrees, bars.millimetres)
+    )
+    return f"Error bars in x, y and depth: {millimetres} mm; about them: {degrees} degrees."
 
 
 def _edges(drr: np.ndarray, coarse: np.ndarray) -> np.ndarray:

@@ -78,6 +78,7 @@ def _address(name: str) -> str:
 
 def _article(row: Mapping[str, Any]) -> str:
     title = _text(row["image"]) + ("" if row["frame"] is None else f", frame {_text(row['frame'])}")
+    title += f", {_text(row['bone'])}" if row.get("bone") else ""
     ct = f"CT {_text(row['ct'])}. " if row["ct"] else ""
     if row["verdict"] == REFUSED:
         return f"<article><h3>{title}</h3><p>{ct}No result: {_text(row['reason'])}</p></article>\n"

@@ -73,7 +73,7 @@ def result_from_json(content: dict[str, Any]) -> Result:
     try:
         if content["verdict"] not in get_args(Verdict):
             raise InputError(f"verdict must be one of {', '.join(get_args(Verdict))}")
-        bars = content.get("uncertainty")
+        bars = content["uncertainty"]
         return Result(
             camera=camera_from_json(content),
             verdict=content["verdict"],
@@ -86,7 +86,7 @@ def result_from_json(content: dict[str, Any]) -> Result:
                 for other in content["alternatives"]
             ),
             assumed=dict(content["assumed"]),
-            estimated=tuple(map(str, content.get("estimated", ()))),
+            estimated=tuple(map(str, content["estimated"])),
             uncertainty=bars
             and Uncertainty(*(tuple(map(float, bars[k])) for k in ("degrees", "millimetres"))),
         )

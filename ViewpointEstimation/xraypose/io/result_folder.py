@@ -1,14 +1,12 @@
 """The folder into which results go."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from PIL import Image
 
 from xraypose.errors import InputError
 from xraypose.io.files import (
@@ -22,18 +20,14 @@ from xraypose.io.files import (
     make_folder,
     replacing,
 )
-from xraypose.io.overlay import is_overlay, save_overlay
+from xraypose.io.overlay import is_overlay
 from xraypose.io.overlay_page import REFUSED, is_overlay_page, write_overlay_page
 from xraypose.io.result import Result
 from xraypose.io.result_files import json_text, read_json, result_to_json, tfm_text
 from xraypose.io.result_names import name_key
+from xraypose.io.result_tables import JOINT_COLUMNS, SUMMARY_COLUMNS, joint_rows, summary_row
 from xraypose.io.tables import write_csv
 
-_SUMMARY_COLUMNS = (
-    *("image", "frame", "result", "verdict", "confidence", "score"),
-    *("primary_angle", "secondary_angle", "roll_angle", "source_r", "source_a", "source_s"),
-    *("mirrored", "sdd", "assumed", "reason", "ct"),
-)
 _NOT_A_RESULT = (FileError, KeyError, TypeError, ValueError, AttributeError)
 
 
@@ -68,23 +62,30 @@ class ResultFolder:
         pages = (self.path / f"{name}.html" for name in _variants("overlays", "-"))
         self.page_path = next(page for page in pages if not identity(page) or is_overlay_page(page))
         with blaming(self.summary_path):
-            if self.summary_path.exists() and self.summary_path.stat().st_size:
-                heading = first_bytes(self.summary_path, 100).splitlines()[0]
-                if not all(column.encode() in heading for column in _SUMMARY_COLUMNS[:4]):
-                    raise InputError("xraypose did not write this file; move it, or choose another folder")
+            if not _has_heading(self.summary_path, SUMMARY_COLUMNS[:4]):
+                raise InputError("xraypose did not write this file; move it, or choose another folder")
+        with blaming(self.path):
+            tables = (self.path / f"{name}.csv" for name in _variants("joints", "-"))
+            self.joints_path = next(
+                t for t in tables if not t.is_dir() and _has_heading(t, JOINT_COLUMNS[:4])
+            )
 
     def write(
         self,
         name: str,
         result: Result,
-        overlay: Image.Image,
+        overlay: bytes,
         *,
         image: str,
         frame: int | None = None,
         ct: str | None = None,
         stamp: Stamp | None = None,
+        more: Mapping[str, Any] | None = None,
     ) -> ResultPaths:
-        """Write all of a result's files, or none. `image` and `ct` are names, with no folder."""
+        """Write all of a result's files, or none.
+
+        `overlay` is a PNG file, `image` and `ct` are names with no folder, and `more` has further JSON keys.
+        """
         make_folder(self.path)
         for stem in _variants(name, "-"):
             json_path, tfm_path = self.path / f"{stem}.json", self.path / f"{stem}.tfm"
@@ -95,21 +96,21 @@ class ResultFolder:
         png_path = next(
             each for each in pictures if self._is_free(each) and (not identity(each) or is_overlay(each))
         )
-        about = {"image": image, "frame": frame, "ct": ct, "overlay": png_path.name}
+        about = {"image": image, "frame": frame, "ct": ct, "overlay": png_path.name, **(more or {})}
         content = result_to_json(result) | about | {"stamp": stamp and stamp._asdict()}
         # The JSON lands last, so that it vouches for the other two.
         with replacing(json_path) as json, replacing(tfm_path) as tfm, replacing(png_path) as png:
             json.write_text(json_text(content), encoding="ascii")
             tfm.write_text(tfm_text(result.camera), encoding="ascii")
-            save_overlay(overlay, png)
+            png.write_bytes(overlay)
         paths = ResultPaths(json_path, tfm_path, png_path)
         self.keep(paths)
         return paths
 
-    def finished(self, stamp: Stamp) -> list[ResultPaths]:
+    def finished(self, stamp: Stamp) -> list[tuple[ResultPaths, Stamp]]:
         """The files of a job from an earlier run, if all of them are there."""
         found = self._earlier.get(stamp.inputs, [])
-        return [paths for paths, _ in found] if found and len(found) >= found[0][1] else []
+        return found if found and len(found) >= found[0][1].results else []
 
     def keep(self, paths: ResultPaths) -> None:
         """No later result of this run replaces these."""
@@ -119,15 +120,22 @@ class ResultFolder:
         self._refusals.append({"image": image, "frame": frame, "ct": ct, "verdict": REFUSED, "reason": cause})
 
     def write_summary(self) -> None:
-        """The table and the page: every result in the folder, from any run, and what this run refused.
+        """The tables and the page: every result in the folder, from any run, and what this run refused.
 
         One refused image alone leaves no trace.
         """
         if self._taken or len(self._refusals) > 1:
             make_folder(self.path)
-            rows = [*self._summary_rows(), *self._refusals]
+            rows, joints = [], []
+            for path in self._json_files():
+                with suppress(*_NOT_A_RESULT):
+                    rows.append(summary_row(content := read_json(path), path))
+                    joints += joint_rows(content, path)
+            rows += self._refusals
+            if joints or self.joints_path.exists():
+                write_csv(self.joints_path, JOINT_COLUMNS, joints)
             write_overlay_page(self.page_path, rows)
-            write_csv(self.summary_path, _SUMMARY_COLUMNS, rows)
+            write_csv(self.summary_path, SUMMARY_COLUMNS, rows)
             for leftover in self._leftovers:  # of a run that was killed as it wrote
                 with suppress(OSError):
                     leftover.unlink()
@@ -139,7 +147,7 @@ class ResultFolder:
         return sorted(path for path in self.path.glob("*.json") if not path.name.startswith(SCRATCH_PREFIX))
 
     @cached_property
-    def _earlier(self) -> dict[str, list[tuple[ResultPaths, int]]]:
+    def _earlier(self) -> dict[str, list[tuple[ResultPaths, Stamp]]]:
         earlier = defaultdict(list)
         for path in self._json_files():
             with suppress(*_NOT_A_RESULT):
@@ -147,13 +155,8 @@ class ResultFolder:
                 stamp = Stamp(**content["stamp"])
                 paths = ResultPaths(path, path.with_suffix(".tfm"), path.with_name(content["overlay"]))
                 if all(map(identity, paths)):
-                    earlier[stamp.inputs].append((paths, int(stamp.results)))
+                    earlier[stamp.inputs].append((paths, stamp._replace(results=int(stamp.results))))
         return earlier
-
-    def _summary_rows(self) -> Iterator[dict[str, Any]]:
-        for path in self._json_files():
-            with suppress(*_NOT_A_RESULT):
-                yield _summary_row(read_json(path), path)
 
 
 def _variants(name: str, mark: str) -> Iterator[str]:
@@ -172,14 +175,9 @@ def _gives_way(json_path: Path, stamp: Stamp | None) -> bool:
         return True
 
 
-def _summary_row(content: dict[str, Any], path: Path) -> dict[str, Any]:
-    return {
-        **{column: content.get(column) for column in _SUMMARY_COLUMNS},
-        **{f"{name}_angle": value for name, value in content["c_arm_angles"].items()},
-        **{f"source_{axis}": value for axis, value in zip("ras", content["source"], strict=True)},
-        "result": path.name,
-        "overlay": Path(content.get("overlay") or path.with_suffix(".png")).name,
-        "verdict": str(content["verdict"]),
-        "confidence": float(content["confidence"]),
-        "assumed": " ".join(content["assumed"]),
-    }
+def _has_heading(path: Path, columns: Iterable[str]) -> bool:
+    """Also true where there is nothing to lose."""
+    if not path.exists() or not path.stat().st_size:
+        return True
+    heading = first_bytes(path, 100).splitlines()[0]
+    return all(column.encode() in heading for column in columns)

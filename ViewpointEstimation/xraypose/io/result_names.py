@@ -1,6 +1,7 @@
 """What each image's result is called."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,11 @@ IMAGE_SUFFIXES = (".dcm", ".dicom", ".ima", ".png", ".jpg", ".jpeg", ".tif", ".t
 def name_key(name: str) -> str:
     """Equal for names that Windows or macOS would take for one file."""
     return normalize("NFC", name).casefold()
+
+
+def safe_name(text: str) -> str:
+    """Letters, digits, hyphens and underscores, which any file system takes. It may be empty."""
+    return re.sub(r"[^\w-]+", "_", normalize("NFC", text))[:40].strip("_-")
 
 
 def without_suffix(file_name: str) -> str:

@@ -29,18 +29,30 @@ def read_volume_file(
     path: Path, check_size: Callable[[Sequence[int]], None], report: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
     """The voxels [k, j, i] and RAS from IJK. `check_size` sees the size along i, j and k beforehand."""
+    voxels, ras_from_ijk, _ = read_layers(path, check_size, report, several=False)
+    return voxels[..., 0], ras_from_ijk
+
+
+def read_layers(
+    path: Path,
+    check_size: Callable[[Sequence[int]], None],
+    report: Progress = ignore_progress,
+    several: bool = True,
+) -> tuple[np.ndarray, np.ndarray, dict[str, str]]:
+    """The same for voxels [k, j, i, layer], as Slicer saves overlapping segments, and the header's notes."""
     name = path.name.lower()
     if name.endswith(_NIFTI):
-        return read_nifti(path, check_size, report)
+        voxels, ras_from_ijk = read_nifti(path, check_size, report)
+        return voxels[..., None], ras_from_ijk, {}
     start = first_bytes(path, 1 << 20)
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if name.endswith(_NRRD) else "MetaImageIO")
     reader.SetFileName(itk_name(path))
     reader.ReadImageInformation()
-    size = [*reader.GetSize(), 1]
-    if max(size[3:], default=1) > 1 or reader.GetNumberOfComponents() > 1:
+    size, layers = [*reader.GetSize(), 1], reader.GetNumberOfComponents()
+    if max(size[3:], default=1) > 1 or (layers > 1 and not several):
         raise InputError("the file holds several volumes, or several values a voxel; save just one")
-    check_size(size[:3])
+    check_size([*size[:2], size[2] * layers])
     report(0.1, "Reading the CT")
     if name.endswith(_METAIMAGE):
         _check_metaimage_stream(path, start)
@@ -52,7 +64,8 @@ def read_volume_file(
     lps_from_ijk = np.eye(4)
     lps_from_ijk[:spatial, :spatial] = axes[:3, :3]
     lps_from_ijk[:spatial, 3] = image.GetOrigin()[:3]
-    return sitk.GetArrayFromImage(image).reshape(size[2::-1]), RAS_FROM_LPS @ lps_from_ijk
+    notes = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.isascii()}
+    return sitk.GetArrayFromImage(image).reshape(*size[2::-1], layers), RAS_FROM_LPS @ lps_from_ijk, notes
 
 
 def grid_size(path: Path) -> Sequence[int]:

@@ -1,0 +1,184 @@
+"""Doing a job. Nothing here writes a file, so it can run on any worker."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from xraypose.errors import InputError
+from xraypose.estimate.bones import joints
+from xraypose.estimate.camera_inputs import calibrations_for, camera_for, completed_by, with_guesses
+from xraypose.estimate.classifier import Classifier
+from xraypose.estimate.estimator import Estimator
+from xraypose.estimate.job import Answer, Job
+from xraypose.estimate.subject import Batch, Subject
+from xraypose.geometry.camera import Camera
+from xraypose.geometry.volume import Volume
+from xraypose.io.files import blaming
+from xraypose.io.overlay import PANEL_SIDE, draw_overlay, panel_camera, png_of, shown_box
+from xraypose.io.radiograph import Radiograph
+from xraypose.io.radiograph_file import RadiographFile
+from xraypose.io.result import Result
+from xraypose.threads import Progress, ignore_progress
+
+# Reading the CT takes about this share of the time that its first image does.
+_READING_SHARE = 0.15
+# At full size, drawing a frame would take longer than tracking it.
+_QUICK_PANEL_SIDE, _QUICK_VOXEL_PIXELS = 300, 2.5
+
+
+class Solver:
+    """Does one job at a time. It keeps the last CT for the next job, and the last pose for the next frame."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._loaded: dict[object, Subject] = {}
+        self._files: dict[Path, RadiographFile] = {}
+        self._trackers: dict[str, _Tracker] = {}
+
+    def solve(self, job: Job, run_id: str, report: Progress = ignore_progress) -> list[Answer]:
+        """A worker may outlive a call and its files, so nothing is kept once `run_id` changes."""
+        with self._lock:
+            key = (run_id, job.group)
+            if key not in self._loaded:
+                self._loaded, self._files, self._trackers = {}, {}, {}
+                self._loaded[key] = Subject(job, _part(report, 0, _READING_SHARE))
+            with blaming(job.xray):
+                return self._answers(job, self._loaded[key], _part(report, _READING_SHARE, 1))
+
+    def _answers(self, job: Job, subject: Subject, report: Progress) -> list[Answer]:
+        report(0, "Reading the X-ray")
+        self._files = {path: self._files.get(path) or RadiographFile(path) for path in job.xrays}
+        radiographs = [
+            self._files[path].radiograph(job.frame or 0).with_geometry(**job.geometry) for path in job.xrays
+        ]
+        cameras = calibrations_for(radiographs, job.cameras, subject.ct) if job.cameras else []
+        answers, in_first_view = [], dict[str, Result]()
+        for batch in subject.batches():
+            estimators, done = batch[0], len(in_first_view)
+            part = _part(report, 0.95 * done / subject.count, 0.95 * (done + len(estimators)) / subject.count)
+            if job.run and subject.count == 1 and not job.has_own_start:
+                found = {
+                    bone: [self._follow(job.run, each, radiographs[0], part)]
+                    for bone, each in estimators.items()
+                }
+            else:
+                found = _results(job, batch, radiographs, cameras, subject.ct, part)
+            for bone, results in found.items():
+                in_first_view[bone] = results[0]
+                for view, result in enumerate(results):
+                    report(0.95 * (done + len(estimators)) / subject.count, "Drawing the overlay")
+                    overlay = png_of(overlay_of(estimators[bone], radiographs[view], result, bool(job.run)))
+                    about: dict[str, Any] = {"bone": bone or None}
+                    if cameras:
+                        pose = np.linalg.solve(cameras[view].camera_from_ras, result.camera.camera_from_ras)
+                        about["calibration_from_ras"] = pose.tolist()
+                    answers.append(Answer(view, f".{bone}" * (subject.count > 1), result, overlay, about))
+        pairs = joints(in_first_view)
+        for answer in answers:
+            if pairs and answer.view == 0:
+                answer.about["joints"] = [
+                    asdict(pair) for pair in pairs if pair.fixed == answer.about["bone"]
+                ]
+        return answers
+
+    def _follow(self, run: str, estimator: Estimator, frame: Radiograph, report: Progress) -> Result:
+        tracker = self._trackers.get(run) or _Tracker(estimator)
+        self._trackers = {}  # one that raises is spent
+        result = tracker.follow(frame, report)
+        self._trackers = {run: tracker}
+        return result
+
+
+class _Tracker:
+    """Feeds `Estimator.track` a frame at a time."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self._report: Progress = ignore_progress
+        self._waiting: list[Radiograph] = []
+        frames: Iterator[Radiograph] = iter(self._waiting.pop, None)
+        self._results = estimator.track(frames, lambda done, step: self._report(done, step))
+
+    def follow(self, frame: Radiograph, report: Progress) -> Result:
+        self._report = report
+        self._waiting.append(frame)
+        return next(self._results)
+
+
+_solver_of_this_process = Solver()
+
+
+def solve_on_worker(job: Job, run_id: str) -> list[Answer]:
+    return _solver_of_this_process.solve(job, run_id)
+
+
+def overlay_of(
+    estimator: Estimator, radiograph: Radiograph, result: Result, quick: bool = False
+) -> Image.Image:
+    shown = estimator.renderer.ct
+    box = shown_box(result.camera, shown.corners)
+    camera = panel_camera(result.camera, box, _QUICK_PANEL_SIDE if quick else PANEL_SIDE)
+    pixel_size = abs(camera.depth(shown.centre) / camera.intrinsics[1, 1])
+    drr = estimator.renderer.render(camera, voxel_size=_QUICK_VOXEL_PIXELS * pixel_size if quick else None)
+    return draw_overlay(radiograph, drr, result, box)
+
+
+def _part(progress: Progress, start: float, stop: float) -> Progress:
+    return lambda done, step: progress(start + done * (stop - start), step) if done < 1 else None
+
+
+def _results(
+    job: Job, batch: Batch, radiographs: list[Radiograph], cameras: list[Camera], ct: Volume, report: Progress
+) -> dict[str, list[Result]]:
+    """For each bone, a result for each view."""
+    (estimators, bones), radiograph = batch, radiographs[0]
+    if bones and not (cameras or job.start or job.points):
+        return {bone: [result] for bone, result in bones.estimate(radiograph, report).items()}
+
+    def solve(estimator: Estimator, part: Progress) -> list[Result]:
+        if cameras:
+            return list(
+                map(
+                    with_guesses,
+                    estimator.estimate_together(radiographs, cameras, part),
+                    radiographs,
+                    cameras,
+                )
+            )
+        if job.start:
+            start = camera_for(radiograph, job.start, ct)
+            with blaming(job.start):
+                completed = completed_by(radiograph, start)
+            return [estimator.refine(completed, start, part)]
+        if job.points:
+            return [estimator.estimate_from_points(radiograph, *_split_points(job, radiograph, ct), part)]
+        return [
+            estimator.estimate(
+                radiograph, part, hints=Classifier(job.model).hints(radiograph) if job.model else []
+            )
+        ]
+
+    return {
+        bone: solve(estimator, _part(report, index / len(estimators), (index + 1) / len(estimators)))
+        for index, (bone, estimator) in enumerate(estimators.items())
+    }
+
+
+def _split_points(job: Job, radiograph: Radiograph, ct: Volume) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels and the RAS points. Those out of bounds are mostly in other units or axes."""
+    pixels, points = np.hsplit(np.array(job.points, dtype=float), [2])
+    for number, (pixel, point) in enumerate(zip(pixels, points, strict=True), 1):
+        if (pixel < -0.5).any() or (pixel > radiograph.image_size).any():
+            size = "x".join(map(str, radiograph.image_size))
+            raise InputError(
+                f"point {number} lies outside the X-ray's {size} pixels; give its column and row"
+            )
+        if not ct.contains(point):
+            raise InputError(
+                f"point {number} lies outside the CT; give it in RAS millimetres, not in LPS or voxels"
+            )
+    return pixels, points
