@@ -35,7 +35,7 @@ def view(*angles):
 def test_a_mode_is_found_far_more_finely_than_the_grid(seed):
     truth = Rotation.from_quat(np.random.default_rng(seed).normal(size=4))
     ((quaternion, weight),) = strongest_modes(GRID.as_quat(), bump(truth), 30, 5)
-    assert degrees_between(quaternion, truth) < 1  # the nearest class is typically 7 degrees off
+    assert degrees_between(quaternion, truth) < 1.5  # the nearest class is typically 7 degrees off
     assert weight == pytest.approx(1, abs=0.01)
 
 

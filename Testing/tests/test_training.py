@@ -14,7 +14,8 @@ import pytest
 
 from classifier_trials import answers, drr_trials
 from dicom_writer import write_series
-from xraypose import Classifier
+from xraypose import Camera, Classifier, Radiograph, Renderer
+from xraypose.geometry.metrics import geodesic_degrees
 from xraypose.sample import SAMPLE_CT_PATH
 from xraypose_training.cli import main
 
@@ -174,7 +175,15 @@ def test_two_processes_under_torchrun_train_one_model_on_patients_kept_apart(run
         slices = sample_ct.voxels[number::6, ::8, ::8]
         positions = np.outer(np.arange(len(slices)), (0, 0, 15))
         write_series(folder, slices, positions, PixelSpacing=[11, 11], PatientID=f"secret{max(number, 1)}")
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-addr", "127.0.0.1"]
+    torchrun = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        2,
+        "--standalone",
+        "--local-addr",
+        "127.0.0.1",
+    ]
     options = [*TINY, "--minutes", 0.1, "--renderer", "fourier", "--sampler", "hopf"]
     assert start(*torchrun, "-m", "xraypose_training", *run.arguments(*options, cts=cts)).wait(300) == 0
     (started,), (done,) = run.events("start"), run.events("done")
@@ -201,3 +210,27 @@ def test_bad_input_is_one_line_and_leaves_nothing(run, capsys, options, cause):
     assert cause in line
     assert cause in run.events("error")[0]["message"]
     assert list(run.model.parent.iterdir()) == [run.progress]
+
+
+@pytest.mark.full
+def test_with_no_budget_a_limited_range_is_learnt_and_training_ends_by_itself(run, sample_ct, monkeypatch):
+    monkeypatch.setattr("xraypose_training.schedule._LEAST_PATIENCE_STEPS", 100)
+    monkeypatch.setattr("xraypose_training.schedule._LEAST_GAIN", 0.1)
+    assert main(run.arguments(*TINY, "--primary", 120, 240, "--secondary", -10, 10, "--roll", -10, 10)) == 0
+    assert run.events("progress")[0]["seconds_left"] is None
+    classifier, renderer = Classifier(run.model), Renderer(sample_ct)
+    for primary in (140, 180, 215):
+        camera = Camera.from_c_arm(
+            primary, isocentre=sample_ct.centre, image_size=(64, 64), pixel_spacing=(9, 9)
+        )
+        found = classifier.classify(Radiograph(renderer.render(camera)))
+        assert geodesic_degrees(found.rotation, camera.rotation) < 12
+
+
+@pytest.mark.full
+def test_a_pretrained_backbone_learns_and_exports(run):
+    pytest.importorskip("timm", reason='needs the extra "backbones", whose torchvision must match torch')
+    options = ["--network", "resnet18", "--steps", 150, "--batch-size", 32, "--classes", 300, "--threads", 1]
+    assert main(run.arguments(*options, "--secondary", 0, 0, "--roll", 0, 0)) == 0
+    assert run.events("done")[0]["within_30_degrees"] > 0.6  # chance is one in six
+    assert Classifier(run.model).description.card["training"]["settings"]["network"] == "resnet18"
