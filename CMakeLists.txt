@@ -14,6 +14,7 @@ find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})
 
 add_subdirectory(ViewpointEstimation)
+add_subdirectory(ViewpointTraining)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

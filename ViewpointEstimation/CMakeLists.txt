@@ -5,9 +5,11 @@ set(MODULE_PYTHON_SCRIPTS
   ViewpointEstimationLib/__init__.py
   ViewpointEstimationLib/logic/CArm.py
   ViewpointEstimationLib/logic/CameraNodes.py
+  ViewpointEstimationLib/logic/Classifiers.py
   ViewpointEstimationLib/logic/CtInput.py
   ViewpointEstimationLib/logic/Display.py
   ViewpointEstimationLib/logic/DrrEngine.py
+  ViewpointEstimationLib/logic/Export.py
   ViewpointEstimationLib/logic/HandOver.py
   ViewpointEstimationLib/logic/Images.py
   ViewpointEstimationLib/logic/Layout.py
@@ -16,30 +18,47 @@ set(MODULE_PYTHON_SCRIPTS
   ViewpointEstimationLib/logic/Models.py
   ViewpointEstimationLib/logic/Outputs.py
   ViewpointEstimationLib/logic/Overlays.py
+  ViewpointEstimationLib/logic/Packages.py
   ViewpointEstimationLib/logic/Parameters.py
   ViewpointEstimationLib/logic/ParentTransform.py
+  ViewpointEstimationLib/logic/Points.py
   ViewpointEstimationLib/logic/Pose.py
   ViewpointEstimationLib/logic/PoseNodes.py
   ViewpointEstimationLib/logic/RadiographInput.py
   ViewpointEstimationLib/logic/RadiographNotes.py
   ViewpointEstimationLib/logic/RadiographSource.py
   ViewpointEstimationLib/logic/Redraw.py
+  ViewpointEstimationLib/logic/Regions.py
+  ViewpointEstimationLib/logic/Runs.py
   ViewpointEstimationLib/logic/SliceView.py
+  ViewpointEstimationLib/logic/Solution.py
+  ViewpointEstimationLib/logic/SolutionNodes.py
+  ViewpointEstimationLib/logic/Solver.py
+  ViewpointEstimationLib/logic/Tables.py
   ViewpointEstimationLib/logic/Transforms.py
   ViewpointEstimationLib/logic/Watcher.py
+  ViewpointEstimationLib/logic/Work.py
   ViewpointEstimationLib/logic/__init__.py
+  ViewpointEstimationLib/panel/BonesSection.py
   ViewpointEstimationLib/panel/Controls.py
+  ViewpointEstimationLib/panel/ExportSection.py
   ViewpointEstimationLib/panel/GeometrySection.py
   ViewpointEstimationLib/panel/HandOverSection.py
+  ViewpointEstimationLib/panel/Installer.py
   ViewpointEstimationLib/panel/LiveSection.py
   ViewpointEstimationLib/panel/LoadSection.py
+  ViewpointEstimationLib/panel/ModelSection.py
   ViewpointEstimationLib/panel/Pacer.py
   ViewpointEstimationLib/panel/Panel.py
+  ViewpointEstimationLib/panel/PointsSection.py
   ViewpointEstimationLib/panel/RefineSection.py
   ViewpointEstimationLib/panel/ResultSection.py
+  ViewpointEstimationLib/panel/RunSection.py
   ViewpointEstimationLib/panel/Runner.py
   ViewpointEstimationLib/panel/Section.py
+  ViewpointEstimationLib/panel/Selector.py
   ViewpointEstimationLib/panel/Status.py
+  ViewpointEstimationLib/panel/ViewsSection.py
   ViewpointEstimationLib/panel/__init__.py
   xraypose/__init__.py
   xraypose/__main__.py
@@ -72,6 +91,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/classifier_session.py
   xraypose/estimate/contest.py
   xraypose/estimate/correlator.py
+  xraypose/estimate/echoes.py
   xraypose/estimate/estimator.py
   xraypose/estimate/evaluation.py
   xraypose/estimate/evidence.py
@@ -187,6 +207,7 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/ViewpointEstimationSample.png
   Resources/Scripts/EstimateViewpoints.py
   xraypose/data/NOTICE.md
+  xraypose/data/chest.onnx
   xraypose/data/physics.csv
   xraypose/data/sample_ct.nii.gz
   xraypose/py.typed

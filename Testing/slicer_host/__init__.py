@@ -7,3 +7,4 @@ PySide6, which the module sees only through `pythonqt`, and so only by the names
 from pathlib import Path
 
 MODULE_FOLDER = Path(__file__).resolve().parents[2] / "ViewpointEstimation"
+MODULE_FOLDERS = (MODULE_FOLDER, MODULE_FOLDER.with_name("ViewpointTraining"))

@@ -4,7 +4,7 @@ import runpy
 import sys
 from argparse import ArgumentParser
 
-from slicer_host import MODULE_FOLDER
+from slicer_host import MODULE_FOLDERS
 from slicer_host.application import Host
 from slicer_host.scene import no_swallowed_errors
 
@@ -13,11 +13,11 @@ NEVER_EXITED = 99
 parser = ArgumentParser(allow_abbrev=False)
 parser.add_argument("--no-splash", action="store_true")
 parser.add_argument("--no-main-window", action="store_true")
-parser.add_argument("--additional-module-path", default=MODULE_FOLDER)
+parser.add_argument("--additional-module-paths", nargs="+", default=MODULE_FOLDERS)
 parser.add_argument("--python-script")
 options, rest = parser.parse_known_args()
 
-host = Host(options.additional_module_path, main_window=not options.no_main_window)
+host = Host(options.additional_module_paths, main_window=not options.no_main_window)
 if options.python_script is None:
     host.open_module()
     sys.exit(host.app.exec())

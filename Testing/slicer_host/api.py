@@ -32,7 +32,11 @@ CLASSES = {
     "QAbstractButton": Members("QWidget", "text checked", signals="clicked() toggled(bool)"),
     "QPushButton": Members("QAbstractButton"),
     "QCheckBox": Members("QAbstractButton"),
-    "QComboBox": Members("QWidget", "currentIndex", methods="addItem", signals="currentIndexChanged(int)"),
+    "QComboBox": Members(
+        "QWidget", "currentIndex", methods="addItem clear", signals="currentIndexChanged(int)"
+    ),
+    "QLineEdit": Members("QWidget", "text readOnly placeholderText", signals="textChanged(QString)"),
+    "QSettings": Members(methods="value setValue"),
     "QDoubleSpinBox": Members(
         "QWidget", "decimals minimum maximum value keyboardTracking", signals="valueChanged(double)"
     ),
@@ -48,7 +52,8 @@ CLASSES = {
     "QTableWidget": Members(
         "QAbstractItemView",
         "rowCount columnCount",
-        methods="currentRow horizontalHeader verticalHeader selectRow setHorizontalHeaderLabels setItem",
+        methods="currentRow horizontalHeader verticalHeader rowHeight selectRow "
+        "setHorizontalHeaderLabels setItem",
         signals="cellClicked(int,int) currentCellChanged(int,int,int,int)",
     ),
     "QTableWidgetItem": Members(),
@@ -66,11 +71,16 @@ CLASSES = {
         signals="currentNodeChanged(vtkMRMLNode*) nodeAboutToBeRemoved(vtkMRMLNode*)",
     ),
     "qSlicerApplication": Members(
-        "QObject", methods="mouseButtons processEvents", signals="startupCompleted()"
+        "QObject",
+        "defaultScenePath",
+        methods="mouseButtons processEvents userSettings",
+        signals="startupCompleted()",
     ),
     "qSlicerAbstractModule": Members("QObject", methods="widgetRepresentation"),
     "qSlicerScriptedLoadableModule": Members(
-        "qSlicerAbstractModule", "title categories contributors helpText acknowledgementText", "path"
+        "qSlicerAbstractModule",
+        "title categories dependencies contributors helpText acknowledgementText",
+        "path",
     ),
     "qSlicerCLIModuleWidget": Members("QWidget", methods="setCurrentCommandLineModuleNode"),
 }

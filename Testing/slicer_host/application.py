@@ -1,4 +1,4 @@
-"""The host itself: it starts as Slicer does, and loads the real module file."""
+"""The host itself: it starts as Slicer does, and loads the real module files."""
 
 import importlib.util
 import sys
@@ -8,16 +8,23 @@ from types import SimpleNamespace
 import slicer
 from PySide6 import QtCore, QtWidgets
 
-from slicer_host import MODULE_FOLDER, api, other_modules, scripted_module, widgets
+from slicer_host import MODULE_FOLDERS, api, other_modules, scripted_module, widgets
 from slicer_host.pythonqt import WrappedClass, Wrapper
 from slicer_host.scene import start_scene
 
-_NAME = "ViewpointEstimation"
 _PANEL_WIDTH, _WINDOW_SIZE = 450, (1400, 860)
 
 
 class qSlicerApplication(QtWidgets.QApplication):
     startupCompleted = QtCore.Signal()
+
+    def __init__(self, arguments):
+        super().__init__(arguments)
+        self.defaultScenePath = start_scene().folder.name
+        self._settings = QtCore.QSettings(f"{self.defaultScenePath}/Slicer.ini", QtCore.QSettings.IniFormat)
+
+    def userSettings(self):
+        return self._settings
 
 
 class qSlicerScriptedLoadableModule(QtCore.QObject):
@@ -29,7 +36,7 @@ class qSlicerScriptedLoadableModule(QtCore.QObject):
 class Host:
     """One for the process. With a main window it needs a display."""
 
-    def __init__(self, module_folder=MODULE_FOLDER, *, main_window=True):
+    def __init__(self, module_folders=MODULE_FOLDERS, *, main_window=True):
         self.app = qSlicerApplication(["host", "-platform", "xcb" if main_window else "offscreen"])
         self.app.setStyle("Fusion")
         self.logics = start_scene()
@@ -38,24 +45,27 @@ class Host:
             other_modules.ctkDICOMDatabase(),
         )
         self.samples, self.selected_module, self.exit_status, self.widget = {}, None, None, None
+        self.questions, self.agrees = [], False
         self._provide_names()
         if main_window:
             self._build_window()
 
         # In front, so that an archive's own xraypose is tested and not the one that is installed.
-        sys.path.insert(0, str(module_folder))
-        self._path = Path(module_folder) / f"{_NAME}.py"
-        self.description = qSlicerScriptedLoadableModule(self._path)
+        sys.path[:0] = map(str, module_folders)
+        self._paths = {path.stem: path for folder in module_folders for path in Path(folder).glob("*.py")}
         started = QtCore.QElapsedTimer()
         started.start()
-        self.module = getattr(self._run_module_file(), _NAME)(Wrapper(self.description))
+        self.modules = [
+            getattr(self._run_module_file(name), name)(Wrapper(qSlicerScriptedLoadableModule(path)))
+            for name, path in self._paths.items()
+        ]
         self.app.startupCompleted.emit()
         self.startup_seconds = started.nsecsElapsed() / 1e9
 
-    def open_module(self):
+    def open_module(self, name="ViewpointEstimation"):
         """Make a new panel, as choosing the module does the first time."""
         holder = QtWidgets.QWidget()
-        self.widget = getattr(sys.modules[_NAME], f"{_NAME}Widget")(Wrapper(QtWidgets.QVBoxLayout(holder)))
+        self.widget = getattr(sys.modules[name], f"{name}Widget")(Wrapper(QtWidgets.QVBoxLayout(holder)))
         self.widget.setup()
         self.widget.enter()
         # Like Slicer, keep the old widgets alive: a reload may come while one of them is calling its slot.
@@ -64,15 +74,19 @@ class Host:
         return self.widget
 
     def _reload(self, name):
-        self._run_module_file()
+        self._run_module_file(name)
         self.widget.cleanup()
-        self.open_module()
+        self.open_module(name)
 
-    def _run_module_file(self):
-        specification = importlib.util.spec_from_file_location(_NAME, self._path)
-        module = sys.modules[_NAME] = importlib.util.module_from_spec(specification)
+    def _run_module_file(self, name):
+        specification = importlib.util.spec_from_file_location(name, self._paths[name])
+        module = sys.modules[name] = importlib.util.module_from_spec(specification)
         specification.loader.exec_module(module)
         return module
+
+    def _confirm(self, text):
+        self.questions.append(text)
+        return self.agrees
 
     def _provide_names(self):
         def classes(prefix):
@@ -102,6 +116,7 @@ class Host:
         )
         vars(slicer.util).update(
             selectModule=lambda name: setattr(self, "selected_module", name),
+            confirmOkCancelDisplay=self._confirm,
             reloadScriptedModule=self._reload,
             exit=lambda status=0: setattr(self, "exit_status", status),
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from slicer_host import MODULE_FOLDER
+from slicer_host import MODULE_FOLDER, MODULE_FOLDERS
 
 SELF_TESTS = Path(__file__).with_name("self_tests.py")
 _HOST_PYTHON = (
@@ -15,7 +15,7 @@ _HOST_PYTHON = (
 _SLICER_VARIABLE = "SLICER_EXECUTABLE"
 
 
-def run_script(application, script, *arguments, module_folder=MODULE_FOLDER):
+def run_script(application, script, *arguments, module_folders=MODULE_FOLDERS):
     """`application` is "host" or "Slicer". The calling test is skipped if that is not to be had."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     if application == "Slicer":
@@ -26,6 +26,6 @@ def run_script(application, script, *arguments, module_folder=MODULE_FOLDER):
         if not _HOST_PYTHON.exists():
             pytest.skip("needs slicer-core, which ./run test-slicer installs")
         command, environment["PYTHONPATH"] = [_HOST_PYTHON, "-m", "slicer_host"], str(SELF_TESTS.parents[1])
-    command += ["--no-splash", "--no-main-window", "--additional-module-path", module_folder]
+    command += ["--no-splash", "--no-main-window", "--additional-module-paths", *module_folders]
     command += ["--python-script", script, *arguments]
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)

@@ -1,5 +1,6 @@
 """Slicer's real scene and logics, with no Qt and no views."""
 
+import os
 import sys
 import tempfile
 from contextlib import contextmanager
@@ -35,11 +36,15 @@ def start_scene():
     files.SetCacheManager(cache_manager)
     scene.SetDataIOManager(files)
 
+    slicer.util.startupEnvironment = os.environ.copy
+
     modules = {
         "Volumes": slicer.vtkSlicerVolumesLogic(),
         "Markups": slicer.vtkSlicerMarkupsLogic(),
         "Transforms": slicer.vtkSlicerTransformLogic(),
         "Cameras": slicer.vtkSlicerCamerasModuleLogic(),
+        "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic(),
+        "Tables": slicer.vtkSlicerTablesLogic(),
         "Sequences": slicer.vtkSlicerSequencesLogic(),
     }
     for name, logic in modules.items():

@@ -26,6 +26,9 @@ class ScriptedLoadableModuleWidget:
     def setup(self):
         """Slicer adds its developer buttons here."""
 
+    def enter(self):
+        """The module was chosen."""
+
     def onReload(self):
         slicer.util.reloadScriptedModule(self.moduleName)
 

@@ -10,7 +10,7 @@ from vtkmodules.qt.QVTKRenderWindowInteractor import QVTKRenderWindowInteractor
 
 from slicer_host.scene import start_scene
 
-_THREE_D_MANAGERS = ("Camera", "View", "Model", "LinearTransforms")
+_THREE_D_MANAGERS = ("Camera", "View", "Model", "Markups", "LinearTransforms")
 
 
 class View(QVTKRenderWindowInteractor):
@@ -23,6 +23,19 @@ class View(QVTKRenderWindowInteractor):
         logic.SetMRMLApplicationLogic(start_scene().application)
         logic.SetMRMLScene(slicer.mrmlScene)
 
+    def _manage(self, factory, names, node):
+        factory.SetMRMLApplicationLogic(start_scene().application)
+        for name in names:
+            if not factory.IsDisplayableManagerRegistered(class_name := f"vtkMRML{name}DisplayableManager"):
+                factory.RegisterDisplayableManager(class_name)
+        self.managers = slicer.vtkMRMLDisplayableManagerGroup()
+        self.managers.Initialize(factory, self.renderer)
+        self.managers.SetMRMLDisplayableNode(node)
+        self.managers.AddObserver(vtk.vtkCommand.UpdateEvent, lambda *_: self.update())
+        self.mouse.SetDisplayableManagers(self.managers)
+        self.mouse.SetInteractor(self.GetRenderWindow().GetInteractor())
+        self.Initialize()
+
 
 class ThreeDView(View):
     def __init__(self, layout_name):
@@ -32,17 +45,8 @@ class ThreeDView(View):
         node = slicer.mrmlScene.GetSingletonNode(layout_name, "vtkMRMLViewNode")
         self.logic.SetName(layout_name)
         factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
-        factory.SetMRMLApplicationLogic(application)
-        for name in _THREE_D_MANAGERS:
-            factory.RegisterDisplayableManager(f"vtkMRML{name}DisplayableManager")
-        self.managers = slicer.vtkMRMLDisplayableManagerGroup()
-        self.managers.Initialize(factory, self.renderer)
-        self.managers.SetMRMLDisplayableNode(node)
-        self.managers.AddObserver(vtk.vtkCommand.UpdateEvent, lambda *_: self.update())
         self.mouse = slicer.vtkMRMLThreeDViewInteractorStyle()
-        self.mouse.SetDisplayableManagers(self.managers)
-        self.mouse.SetInteractor(self.GetRenderWindow().GetInteractor())
-        self.Initialize()
+        self._manage(factory, _THREE_D_MANAGERS, node)
 
 
 class SliceView(View):
@@ -57,7 +61,10 @@ class SliceView(View):
         self.renderer.AddViewProp(self._actor)
         self.logic.AddObserver(vtk.vtkCommand.ModifiedEvent, self._reconnect)
         self._reconnect()
-        self.Initialize()
+        factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
+        self.mouse = slicer.vtkMRMLSliceViewInteractorStyle()
+        self.mouse.SetSliceLogic(self.logic)
+        self._manage(factory, ["Markups"], self.logic.GetSliceNode())
 
     def _reconnect(self, *_):
         connection = self.logic.GetImageDataConnection()

@@ -5,11 +5,14 @@ import re
 
 import pytest
 
-from slicer_host import MODULE_FOLDER, api
+from slicer_host import MODULE_FOLDER, MODULE_FOLDERS, api
 
 LISTING = MODULE_FOLDER.parents[1] / "shared" / "reference" / "slicer-api.json"
 SOURCES = [
-    path for path in MODULE_FOLDER.rglob("*.py") if "xraypose" not in path.relative_to(MODULE_FOLDER).parts
+    path
+    for folder in MODULE_FOLDERS
+    for path in folder.rglob("*.py")
+    if not path.relative_to(folder).parts[0].startswith("xraypose")
 ]
 
 
@@ -34,7 +37,7 @@ def offered(listing, class_name):
         for signal in (each for each in entry["signals"] if each.partition("(")[0] not in too_new):
             members["signals"] |= {signal.replace("=", ""), re.sub(r",?[^(,]*=", "", signal)}
         members["enums"] |= {value for values in entry["enums"].values() for value in values}
-        class_name = entry["base"]
+        class_name = entry["base"] != class_name and entry["base"]  # QSettings is listed as its own base
     members["methods"] -= members["properties"] | members["read_only"]  # a property hides its getter
     return members
 
@@ -55,7 +58,7 @@ def test_the_helpers_that_the_module_calls_are_in_slicer_5_10(listing):
 
 
 def test_the_logic_needs_no_qt():
-    for path in (MODULE_FOLDER / "ViewpointEstimationLib" / "logic").glob("*.py"):
+    for path in (path for path in SOURCES if path.parent.name == "logic"):
         assert not re.search(
             r"import (qt|ctk)\b|slicer\.(app|modules)\b|Lib\.panel", path.read_text("utf-8")
         ), path

@@ -13,7 +13,7 @@ from PIL import Image
 
 import package_extension
 from package_extension import NAME, ROOT
-from slicer_host import MODULE_FOLDER
+from slicer_host import MODULE_FOLDER, MODULE_FOLDERS
 from slicer_host.launch import SELF_TESTS, run_script
 
 
@@ -45,9 +45,10 @@ def test_stale_lists_are_reported_and_mended(tmp_path):
     assert (tmp_path / "CMakeLists.txt").read_text() == lists.replace("Gone", "New")
 
 
-def test_slicer_finds_only_the_module_at_start_and_can_read_the_scripts():
-    assert [path.name for path in MODULE_FOLDER.glob("*.py")] == ["ViewpointEstimation.py"]
-    for path in (MODULE_FOLDER / "ViewpointEstimation.py", *MODULE_FOLDER.glob("Resources/Scripts/*.py")):
+@pytest.mark.parametrize("folder", MODULE_FOLDERS, ids=lambda path: path.name)
+def test_slicer_finds_only_the_module_at_start_and_can_read_the_scripts(folder):
+    assert [path.stem for path in folder.glob("*.py")] == [folder.name]
+    for path in (*folder.glob("*.py"), *folder.glob("Resources/Scripts/*.py")):
         assert path.read_bytes().isascii()
         assert not path.read_bytes().startswith(b"#!")
 
@@ -77,6 +78,12 @@ def test_the_archive_unpacks_to_where_slicer_looks(tmp_path, version, macos_revi
         "Resources/Icons/ViewpointEstimation.png",
     ):
         assert (scripts / name).read_bytes() == (MODULE_FOLDER / name).read_bytes()
+    for name in (
+        "ViewpointTraining.py",
+        "xraypose_training/__main__.py",
+        "Resources/Icons/ViewpointTraining.png",
+    ):
+        assert (scripts / name).read_bytes() == (MODULE_FOLDERS[1] / name).read_bytes()
     assert not [path for path in installed.rglob("*") if path.name in ("slicer_host", "__pycache__")]
 
 
@@ -84,10 +91,10 @@ def test_the_archive_unpacks_to_where_slicer_looks(tmp_path, version, macos_revi
 def test_the_self_tests_pass_from_the_unpacked_archive(tmp_path):
     subprocess.run([sys.executable, package_extension.__file__, "--out", tmp_path], check=True)
     scripts = install(next(tmp_path.glob("*5.12*.zip")), tmp_path) / "lib/Slicer-5.12/qt-scripted-modules"
-    done = run_script("host", SELF_TESTS, module_folder=scripts)
+    done = run_script("host", SELF_TESTS, module_folders=[scripts])
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"{scripts / 'ViewpointEstimation.py'} with {scripts / 'xraypose'}" in done.stdout
-    assert "Ran 3 tests" in done.stdout
+    assert "Ran 5 tests" in done.stdout
 
 
 @pytest.mark.full
@@ -105,7 +112,8 @@ def test_cmake_reads_the_lists_that_the_archive_is_built_from(tmp_path):
         endfunction()"""
     )
     subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path / "build", f"-DSlicer_DIR={tmp_path}"], check=True)
-    listed = (tmp_path / "build" / "ViewpointEstimation.txt").read_text().split(";")
-    assert listed == [
-        name for names in package_extension.present_files(MODULE_FOLDER).values() for name in names
-    ]
+    for folder in MODULE_FOLDERS:
+        listed = (tmp_path / "build" / f"{folder.name}.txt").read_text().split(";")
+        assert listed == [
+            name for names in package_extension.present_files(folder).values() for name in names
+        ]

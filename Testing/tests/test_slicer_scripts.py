@@ -69,9 +69,11 @@ def test_starting_slicer_imports_neither_the_core_nor_the_panel(tmp_path):
     script = tmp_path / "report.py"
     script.write_text("import sys, slicer; print(*sys.modules); slicer.util.exit(0)")
     imported = run_script("host", script).stdout.split()
-    assert "ViewpointEstimation" in imported
+    assert {"ViewpointEstimation", "ViewpointTraining"} <= set(imported)
     assert not [
-        name for name in imported if name.startswith(("xraypose", "scipy", "ViewpointEstimationLib.p"))
+        name
+        for name in imported
+        if name.startswith(("xraypose", "scipy", "ViewpointEstimationLib.p", "ViewpointTrainingLib"))
     ]
 
 

@@ -142,10 +142,10 @@ def test_each_overlay_shows_what_it_says(host, solved):
 
 def test_a_click_on_an_alternative_shows_that_pose(solved):
     pose = solved.logic.pose
-    user.click_row(solved.result.table, 1)
+    user.click_row(solved.result.table.widget, 1)
     assert solved.logic.outputs["sourceCamera"].GetPosition() == pytest.approx(pose.candidates[1].source)
     assert "not the answer" in solved.statusLabel.text
-    user.click_row(solved.result.table, 0)
+    user.click_row(solved.result.table.widget, 0)
     assert "Reliable" in solved.statusLabel.text
 
 
@@ -243,7 +243,7 @@ def test_a_verdict_is_not_shown_for_other_inputs(solved):
     user.type_into(solved.geometry.boxes["sdd"][0], "900")
     assert "has changed" in solved.statusLabel.text
     user.choose(solved.ctSelector, "None")
-    assert (solved.result.table.rowCount, solved.refine.box.enabled) == (0, False)
+    assert (solved.result.table.widget.rowCount, solved.refine.box.enabled) == (0, False)
 
 
 def test_bad_input_gets_one_line_in_which_a_name_stays_text(loaded):
@@ -299,7 +299,7 @@ def test_a_reopened_scene_comes_back_in_the_panel_and_the_views(host, solved, tm
     save_scene(tmp_path / "scene.mrb")
     slicer.mrmlScene.Clear()
     user.wait()
-    assert (solved.result.table.rowCount, solved.ctSelector.currentNodeID) == (0, "")
+    assert (solved.result.table.widget.rowCount, solved.ctSelector.currentNodeID) == (0, "")
     open_scene(tmp_path / "scene.mrb")
     user.wait()
     assert (solved.statusLabel.text, solved.result.overlayBox.currentIndex) == (status, 2)

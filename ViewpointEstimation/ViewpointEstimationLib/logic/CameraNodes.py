@@ -3,6 +3,7 @@
 import numpy as np
 import slicer
 
+from ViewpointEstimationLib.logic.Images import worldBounds
 from ViewpointEstimationLib.logic.Layout import viewCamera
 from ViewpointEstimationLib.logic.Parameters import Node
 from ViewpointEstimationLib.logic.Transforms import rigid
@@ -12,6 +13,7 @@ _USUAL_VIEW_ANGLE = 30.0
 # In the X-ray camera's frame: from beside the beam, a little above it and on the source's side.
 _ONLOOKER = np.array([0.72, -0.22, -0.66])
 _BEAM_LENGTHS_AWAY, _DETECTOR_SIDES_AWAY = 1.05, 2.4
+_SIDES_AWAY = 2.3
 
 
 def aim(node: Node, position: np.ndarray, focalPoint: np.ndarray, up: np.ndarray) -> None:
@@ -50,6 +52,15 @@ def lookFromSource(camera: Camera, centre: np.ndarray) -> None:
     """Put the 3D view's camera at the source, where the CT lies over its own shadow."""
     if node := viewCamera():
         standAtSource(node, camera, max(float(camera.depth(centre)), 1.0))
+
+
+def lookAtNode(target: Node, direction: np.ndarray) -> None:
+    """Turn the 3D view to look along a RAS direction at a volume or a model, head up if it can be."""
+    if node := viewCamera():
+        low, high = worldBounds(target)
+        up = np.array([0, 1.0, 0] if abs(direction[2]) > 0.95 else [0, 0, 1.0])
+        node.SetViewAngle(_USUAL_VIEW_ANGLE)
+        aim(node, (low + high) / 2 - _SIDES_AWAY * max(high - low) * direction, (low + high) / 2, up)
 
 
 def lookAtBeam(camera: Camera) -> None:

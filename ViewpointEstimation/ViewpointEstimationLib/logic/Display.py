@@ -1,10 +1,12 @@
 """What the views show: the live DRR while it is on, and otherwise the result."""
 
+from ViewpointEstimationLib.logic.Classifiers import Classifiers
 from ViewpointEstimationLib.logic.CtInput import CtInput
 from ViewpointEstimationLib.logic.Layout import DRR_VIEW, XRAY_VIEW
 from ViewpointEstimationLib.logic.Models import drawBones
 from ViewpointEstimationLib.logic.Outputs import Outputs
 from ViewpointEstimationLib.logic.Parameters import Parameters
+from ViewpointEstimationLib.logic.Points import POINT_ROLES
 from ViewpointEstimationLib.logic.Pose import Pose
 from ViewpointEstimationLib.logic.RadiographInput import RadiographInput
 from ViewpointEstimationLib.logic.Redraw import Redraw
@@ -16,18 +18,25 @@ _LAYER_ROLES = {"edges": "overlay", "checkerboard": "overlay", "blend": "drr"}
 
 class Display:
     def __init__(
-        self, parameters: Parameters, outputs: Outputs, ct: CtInput, radiographs: RadiographInput, pose: Pose
+        self,
+        parameters: Parameters,
+        outputs: Outputs,
+        ct: CtInput,
+        radiographs: RadiographInput,
+        pose: Pose,
+        classifiers: Classifiers,
     ) -> None:
         self._parameters, self._outputs, self._ct, self._pose = parameters, outputs, ct, pose
-        self._radiographs = radiographs
+        self._radiographs, self._classifiers = radiographs, classifiers
         self._xrayView, self._drrView = SliceView(XRAY_VIEW), SliceView(DRR_VIEW)
         self._bones, self._visibility = Redraw(), Redraw()
 
     @property
     def showsResult(self) -> bool:
-        """Not while the live DRR is on, nor once another CT or X-ray is selected."""
+        """Not while the live DRR or the points are on, nor once another CT or X-ray is selected."""
         parameters = self._parameters
-        return self._pose.result is not None and not parameters.live and self.resultIsOfSelection
+        isCovered = parameters.live or parameters.showsPoints
+        return self._pose.result is not None and not isCovered and self.resultIsOfSelection
 
     @property
     def resultIsOfSelection(self) -> bool:
@@ -42,16 +51,24 @@ class Display:
 
     def draw(self, coarse: bool) -> None:
         parameters, outputs, showsResult = self._parameters, self._outputs, self.showsResult
-        showsBones = parameters.showBones and (parameters.live or showsResult)
+        showsPoints = parameters.showsPoints and parameters.ct is not None
+        showsBones = parameters.showBones and (parameters.live or showsResult or showsPoints)
         if not showsBones:
             self._bones.forget()
         elif self._bones.isDue((ct := self._ct.estimator(parameters.ct, hurry=coarse).ct,)):
             drawBones(outputs.make("bones"), ct)
         armHandles = parameters.live and not parameters.followsViewCamera
         poseHandles = showsResult and parameters.showPoseHandles
-        visible = {"bones": showsBones, "beam": showsResult, "liveBeam": armHandles}
+        showsSphere = parameters.showSphere and not (parameters.live or showsPoints)
+        visible = {
+            "bones": showsBones,
+            "liveBeam": armHandles,
+            "sphere": showsSphere and self._classifiers.answer is not None,
+            **dict.fromkeys(("beam", "viewBeam"), showsResult),
+            **dict.fromkeys(POINT_ROLES, showsPoints),
+        }
         # Only on a change, so that what the user hides or shows elsewhere in Slicer stays so.
-        if self._visibility.isDue((visible, poseHandles, [outputs[role] for role in visible])):
+        if self._visibility.isDue((visible, poseHandles, [outputs.nodes(role) for role in visible])):
             for role, isVisible in visible.items():
                 outputs.setVisible(role, isVisible)
             showHandles(outputs["cArm"], armHandles)

@@ -31,6 +31,13 @@ def parentFromIjk(node: Node) -> np.ndarray:
     return slicer.util.arrayFromVTKMatrix(matrix)
 
 
+def worldBounds(node: Node) -> np.ndarray:
+    """The lowest and the highest corner of a volume or a model, (2, 3)."""
+    bounds = [0.0] * 6
+    node.GetRASBounds(bounds)
+    return np.reshape(bounds, (3, 2)).T
+
+
 def flatFromIjk(pixelSpacing: tuple[float, float]) -> np.ndarray:
     """How Slicer places a radiograph that it loads: upright in the axial plane, its first pixel at 0."""
     return RAS_FROM_LPS @ np.diag([*pixelSpacing, 1.0, 1.0])

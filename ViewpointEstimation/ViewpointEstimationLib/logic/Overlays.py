@@ -2,12 +2,11 @@
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from ViewpointEstimationLib.logic.Images import rasFromPixel, setVoxels
 from ViewpointEstimationLib.logic.Parameters import Node
 from xraypose.geometry.camera import Camera
-from xraypose.io.overlay import _edges, panel_camera, windowed
+from xraypose.io.overlay import edges, panel_camera, windowed
 
 OVERLAYS = {"edges": "Edges", "blend": "Blend", "checkerboard": "Checkerboard", "none": "None"}
 
@@ -23,7 +22,7 @@ def drawOverlay(
         # Edges are found at one size, so that they are as thick on a large film as on a small one.
         camera = panel_camera(camera)
         drr = np.asarray(Image.fromarray(drr).resize(camera.image_size, Image.Resampling.BILINEAR))
-        layer = _edges(drr, ndimage.gaussian_filter(drr, 10))
+        layer = edges(drr)
     else:
         layer = np.maximum(windowed(drr, drr > 0), 1) * _blackSquares(camera)
     setVoxels(node, layer, parentFromRas @ rasFromPixel(camera), parent)

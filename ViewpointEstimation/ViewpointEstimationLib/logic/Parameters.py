@@ -47,7 +47,15 @@ class Parameters:
 
     ct = Reference()
     radiograph = Reference()
+    region = Reference()
     showBones = Setting(True)
+    showsPoints = Setting(False)
+
+    model = Setting("")
+    showSphere = Setting(True)
+    classification = Setting[dict[str, Any] | None](None)
+    classifiedRadiograph = Reference()
+    classifiedInputs = Setting[list | None](None)
 
     live = Setting(False)
     liveCt = Reference()
@@ -64,12 +72,18 @@ class Parameters:
     resultCtCorners = Setting[list[list[float]] | None](None)
     resultRadiograph = Reference()
     resultFingerprint = Setting(0)
+    resultRegion = Reference()
+    resultImageCount = Setting(0)
+    resultIsRun = Setting(False)
+    shownImage = Setting(0)
+    shownBone = Setting("")
     candidate = Setting(0)
     overlay = Setting("edges")
     overlayPercent = Setting(70.0)
     showPoseHandles = Setting(False)
     nudgeStep = Setting(2.0)
 
+    exportFormat = Setting("itk")
     handOverFineStructure = Setting(True)
     registration = Reference()
 

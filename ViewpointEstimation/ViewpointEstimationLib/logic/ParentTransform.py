@@ -45,6 +45,11 @@ class ParentTransform:
             worldFromNode = slicer.util.arrayFromTransformMatrix(link) @ worldFromNode
         return worldFromNode
 
+    @property
+    def ignored(self) -> np.ndarray:
+        """The rest of the chain, which takes the node to where it is shown."""
+        return slicer.util.arrayFromTransformMatrix(self._stop, toWorld=True) if self._stop else np.eye(4)
+
     def resampled(
         self,
         voxels: np.ndarray,

@@ -31,7 +31,9 @@ class Pose:
         """What the last estimate or refinement gave. None once its CT, transform or X-ray is deleted."""
         parameters, outputs = self._parameters, self._outputs
         text = parameters.node.GetParameter("result")
-        if not (text and parameters.resultCt and outputs["radiographToCt"] and outputs["xray"]):
+        if not (
+            text not in ("", "null") and parameters.resultCt and outputs["radiographToCt"] and outputs["xray"]
+        ):
             return None
         if self._parsed is None or self._parsed[0] != text:
             self._parsed = text, result_from_json(parameters.result or {})
@@ -40,7 +42,7 @@ class Pose:
     @property
     def candidates(self) -> list[Camera]:
         """The answer, and then its alternatives."""
-        result = self._required()
+        result = self.required()
         return [result.camera, *(other.camera for other in result.alternatives)]
 
     @property
@@ -64,12 +66,11 @@ class Pose:
     def ct(self) -> Volume:
         return self._ct.estimator(self._parameters.resultCt, hurry=True).ct
 
-    def publish(self, result: Result, ctNode: Node, radiographNode: Node, radiograph: Radiograph) -> None:
-        """Keep a result, and stand a copy of its X-ray, with bone bright, on the detector."""
+    def publish(self, result: Result, radiographNode: Node, radiograph: Radiograph) -> None:
+        """Show a result, and stand a copy of its X-ray, with bone bright, on the detector."""
         parameters = self._parameters
         parameters.result = result_to_json(result)
-        parameters.resultCt, parameters.resultRadiograph = ctNode, radiographNode
-        parameters.resultCtCorners = self.ct.corners.tolist()
+        parameters.resultRadiograph = radiographNode
         pixels = radiograph.pixels.max() - radiograph.pixels if result.inverted else radiograph.pixels
         if radiograph.exposed is not None:
             pixels = np.where(radiograph.exposed, pixels, pixels[radiograph.exposed].min())
@@ -101,7 +102,8 @@ class Pose:
         ctMotion = rigid(rotation, centre - rotation @ centre + rasFromShown @ shift)
         setMatrix(self._outputs["radiographToCt"], np.linalg.inv(flatFromRas(camera) @ ctMotion))
 
-    def _required(self) -> Result:
+    def required(self) -> Result:
+        """`result`, or a refusal."""
         if (result := self.result) is None:
             raise InputError("estimate a viewpoint first")
         return result

@@ -1,5 +1,7 @@
 """What follows from the pose: its inverse, the source's camera, the beam, the DRR and the overlay."""
 
+from contextlib import suppress
+
 import numpy as np
 import slicer
 
@@ -13,11 +15,17 @@ from ViewpointEstimationLib.logic.Overlays import drawOverlay
 from ViewpointEstimationLib.logic.Parameters import Parameters
 from ViewpointEstimationLib.logic.Pose import Pose
 from ViewpointEstimationLib.logic.Redraw import Redraw
+from ViewpointEstimationLib.logic.Regions import Regions
 from ViewpointEstimationLib.logic.Transforms import rigidMatrix, setMatrix
+from xraypose.errors import InputError
+from xraypose.render.cone import Renderer
 
 
 class PoseNodes:
-    def __init__(self, parameters: Parameters, outputs: Outputs, ct: CtInput, pose: Pose) -> None:
+    def __init__(
+        self, parameters: Parameters, outputs: Outputs, ct: CtInput, regions: Regions, pose: Pose
+    ) -> None:
+        self._regions = regions
         self._parameters, self._outputs, self._ct, self._pose = parameters, outputs, ct, pose
         self._frames, self._pictures = Redraw(), Redraw()
         self._lastPair: tuple[np.ndarray, np.ndarray] | None = None
@@ -43,13 +51,25 @@ class PoseNodes:
         if not withPictures:
             self._pictures.forget()
             return
-        renderer = self._ct.estimator(parameters.resultCt, hurry=coarse).renderer
+        renderer = self._renderer(hurry=coarse)
         if self._pictures.isDue((renderer, *pose, parameters.overlay), coarse):
             camera = coarseCamera(camera) if coarse else camera
             drr = DrrEngine(renderer).render(camera, coarse=coarse)
             setPicture(outputs.make("drr"), drr, parentFromRas @ rasFromPixel(camera), parent)
             if parameters.overlay in ("edges", "checkerboard"):
                 drawOverlay(outputs.make("overlay"), parameters.overlay, drr, camera, parent, parentFromRas)
+
+    def _renderer(self, *, hurry: bool) -> Renderer:
+        """Of the shown bone alone, while that is still to be had."""
+        whole, region = (
+            self._ct.estimator(self._parameters.resultCt, hurry=hurry),
+            self._parameters.resultRegion,
+        )
+        if region is not None:
+            with suppress(InputError):
+                bones = self._regions.estimator(whole.ct, region, hurry=True).estimators
+                return bones.get(self._parameters.shownBone, whole).renderer
+        return whole.renderer
 
     def _followInverse(self) -> None:
         """If the user has moved the inverse alone, that is the new pose."""

@@ -13,11 +13,15 @@ from ViewpointEstimationLib.logic.Parameters import Node, Parameters
 from ViewpointEstimationLib.logic.ParentTransform import ParentTransform
 from ViewpointEstimationLib.logic.RadiographNotes import RadiographNotes, withTuples
 from xraypose.errors import InputError
+from xraypose.estimate.rig import calibrated
+from xraypose.geometry.camera import Camera
 from xraypose.io.files import blaming
 from xraypose.io.pictures import grey
 from xraypose.io.radiograph import Radiograph
+from xraypose.io.result_files import camera_from_json, camera_to_json
 
 _FINGERPRINT_STEP = 8
+_CALIBRATED = ("sdd", "pixel_spacing", "principal_point", "mirrored")
 
 
 class RadiographInput:
@@ -28,15 +32,12 @@ class RadiographInput:
         self._asRead: Radiograph | None = None
         self._corrected: tuple[dict[str, Any], Radiograph] | None = None
 
-    def radiograph(self, node: Node) -> Radiograph:
-        """With the user's corrections."""
+    def radiograph(self, node: Node, frame: int | None = None) -> Radiograph:
+        """With the user's corrections; by default, the chosen frame."""
         if node is None:
             raise InputError("choose an X-ray first")
-        parent, frame, corrections = (
-            ParentTransform(node, self._outputs),
-            self.frame(node),
-            self.corrections(node),
-        )
+        parent, corrections = ParentTransform(node, self._outputs), self.corrections(node)
+        frame = self.frame(node) if frame is None else frame
         key = (*contentKey(node), frame, parent.isLinear or parent.key)
         with blaming(node.GetName() or "the X-ray"):
             if self._asRead is None or key != self._key:
@@ -63,6 +64,24 @@ class RadiographInput:
             name: np.asarray(value).tolist() for name, value in (self.corrections(node) | geometry).items()
         }
         self._notes.write(node, "corrections", {name: v for name, v in given.items() if v is not None})
+
+    @property
+    def calibratedNodes(self) -> list[Node]:
+        return self._notes.nodesWith("camera")
+
+    def calibration(self, node: Node) -> Camera:
+        if not (content := self._notes.read(node, "camera")):
+            raise InputError(f"{node.GetName()}: this X-ray has no camera")
+        return camera_from_json(content)
+
+    def calibrate(self, node: Node, camera: Camera | None) -> None:
+        """Give the X-ray its camera in a rig, and with it that camera's geometry. None takes both back."""
+        geometry = dict.fromkeys(_CALIBRATED)
+        if camera is not None:
+            radiograph = calibrated(self.radiograph(node), camera)
+            geometry = {name: getattr(radiograph, name) for name in _CALIBRATED}
+        self.correct(node, **geometry)
+        self._notes.write(node, "camera", camera and camera_to_json(camera))
 
     def frameCount(self, node: Node) -> int:
         """Of a run that was loaded as one volume, a frame to a slice. A sequence's proxy has one."""

@@ -31,6 +31,11 @@ class RadiographNotes:
             self._parameters.node.SetNodeReferenceID(role, node.GetID())
         self._parameters.write(f"{role}.{topic}", value)
 
+    def nodesWith(self, topic: str) -> list[Node]:
+        roles = (f"notes{number}" for number in range(self._parameters.read("notes", 0)))
+        nodes = map(self._parameters.node.GetNodeReference, roles)
+        return [node for node in nodes if node is not None and self.read(node, topic)]
+
     def rememberHeader(self, node: Node, radiograph: Radiograph) -> None:
         """A saved scene holds the image as NRRD, so what its header said must be kept here."""
         exposed = radiograph.exposed

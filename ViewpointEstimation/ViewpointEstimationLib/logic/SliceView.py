@@ -4,6 +4,7 @@ import numpy as np
 import slicer
 
 from ViewpointEstimationLib.logic.Images import parentFromIjk
+from ViewpointEstimationLib.logic.Layout import sliceNodes
 from ViewpointEstimationLib.logic.Parameters import Node
 from ViewpointEstimationLib.logic.Redraw import Redraw
 from ViewpointEstimationLib.logic.Transforms import rigid
@@ -22,7 +23,7 @@ class SliceView:
     def show(
         self, image: Node, *, frame: int = 0, layer: Node = None, opacity: float = 0, in3d: bool = False
     ) -> None:
-        sliceNode, layers = self._nodes()
+        sliceNode, layers = sliceNodes(self._layoutName)
         if sliceNode is None or layers is None:
             return
         layers.SetDoPropagateVolumeSelection(False)
@@ -42,14 +43,10 @@ class SliceView:
 
     def follow(self) -> None:
         """Move with the image that is shown."""
-        sliceNode, layers = self._nodes()
+        sliceNode, layers = sliceNodes(self._layoutName)
         image = layers and slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "")
         if sliceNode is not None and image is not None and image.GetImageData() is not None:
             self._face(sliceNode, image, self._frame)
-
-    def _nodes(self) -> tuple[Node, Node]:
-        find, name = slicer.mrmlScene.GetSingletonNode, self._layoutName
-        return find(name, "vtkMRMLSliceNode"), find(name, "vtkMRMLSliceCompositeNode")
 
     def _face(self, sliceNode: Node, image: Node, frame: int) -> None:
         """Columns run to the right and rows down. The user's zoom and pan last until the image changes."""

@@ -14,6 +14,10 @@ _SCENE_EVENTS = (_SCENE.NodeAddedEvent, _SCENE.NodeRemovedEvent, _SCENE.EndBatch
 _MODIFIED = vtk.vtkCommand.ModifiedEvent
 _MOVED = slicer.vtkMRMLTransformableNode.TransformModifiedEvent
 _VOLUME_EVENTS = (_MODIFIED, _MOVED, slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent)
+_POINT_EVENTS = (
+    slicer.vtkMRMLMarkupsNode.PointPositionDefinedEvent,
+    slicer.vtkMRMLMarkupsNode.PointRemovedEvent,
+)
 
 
 def sceneIsSettled() -> bool:
@@ -56,6 +60,7 @@ class Watcher:
             (viewCamera() if follows else None, [_MODIFIED]),
             *((node, _VOLUME_EVENTS) for node in (parameters.ct, parameters.radiograph)),
             *((outputs[role], [_MOVED]) for role in ("cArm", "radiographToCt", "ctToRadiograph")),
+            *((outputs[role], _POINT_EVENTS) for role in ("xrayPoints", "ctPoints")),
         ]
         return {(node, event) for node, ids in events if node is not None for event in ids}
 

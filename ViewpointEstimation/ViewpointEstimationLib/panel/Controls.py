@@ -1,21 +1,23 @@
 """The few kinds of widget that the panel uses, made the way PythonQt needs: properties are assigned."""
 
 import html
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import ctk
 import qt
-import slicer
 
 Widget = Any
 """A Qt object. PythonQt's wrappers carry no types."""
 
+GOOD_COLOUR = "#2a9648"
 WARNING_COLOUR = "#c77700"
 ERROR_COLOUR = "#d63a2f"
 
 # Less than Qt's own, so that a row of buttons does not force the panel wider.
 _NARROWEST_BUTTON = 50
+_MAIN_BUTTON_HEIGHT = 32
+_MOST_ROWS_SHOWN = 5
 
 
 def connect(sender: Widget, signal: str, slot: Callable[..., object]) -> None:
@@ -49,11 +51,21 @@ def label(text: str = "") -> Widget:
     return widget
 
 
+def note(text: str) -> Widget:
+    return label(styled(text))
+
+
 def button(text: str, toolTip: str, slot: Callable[[], object]) -> Widget:
     widget = qt.QPushButton()
     widget.text, widget.toolTip = text, toolTip
     widget.minimumWidth = _NARROWEST_BUTTON
     connect(widget, "clicked()", slot)
+    return widget
+
+
+def mainButton(text: str, toolTip: str, slot: Callable[[], object]) -> Widget:
+    widget = button(text, toolTip, slot)
+    widget.minimumHeight = _MAIN_BUTTON_HEIGHT
     return widget
 
 
@@ -82,26 +94,15 @@ def slider(low: float, high: float, suffix: str, toolTip: str, slot: Callable[[f
 
 
 def numberBox(
-    low: float, high: float, decimals: int, toolTip: str, slot: Callable[[float], object]
+    low: float, high: float, decimals: int, toolTip: str, slot: Callable[[float], object] | None = None
 ) -> Widget:
     widget = qt.QDoubleSpinBox()
     widget.decimals, widget.maximum, widget.minimum = decimals, high, low
     # Or typing 1100 would pass through 1, 11 and 110.
     widget.keyboardTracking = False
     widget.toolTip = toolTip
-    connect(widget, "valueChanged(double)", slot)
-    return widget
-
-
-def volumeSelector(toolTip: str, slot: Callable[[Any], object]) -> Widget:
-    widget = slicer.qMRMLNodeComboBox()
-    widget.nodeTypes = ["vtkMRMLScalarVolumeNode"]
-    widget.hideChildNodeTypes = ["vtkMRMLLabelMapVolumeNode"]
-    widget.noneEnabled = True
-    widget.addEnabled = widget.removeEnabled = widget.selectNodeUponCreation = False
-    widget.toolTip = toolTip
-    widget.setMRMLScene(slicer.mrmlScene)
-    connect(widget, "currentNodeChanged(vtkMRMLNode*)", slot)
+    if slot:
+        connect(widget, "valueChanged(double)", slot)
     return widget
 
 
@@ -112,3 +113,42 @@ def row(*widgets: Widget) -> Widget:
     for widget in widgets:
         layout.addWidget(widget)
     return holder
+
+
+class Table:
+    """Rows of text that cannot be edited. It is as high as its rows, and hidden while it has none."""
+
+    def __init__(
+        self, columns: list[str], toolTip: str, onRow: Callable[[int], object] | None = None
+    ) -> None:
+        self.widget = table = qt.QTableWidget()
+        self._rows: Sequence[Sequence[str]] = []
+        table.toolTip, table.columnCount = toolTip, len(columns)
+        table.setHorizontalHeaderLabels(columns)
+        table.editTriggers = qt.QAbstractItemView.NoEditTriggers
+        table.selectionBehavior = qt.QAbstractItemView.SelectRows
+        table.selectionMode = qt.QAbstractItemView.SingleSelection
+        table.verticalHeader().visible = False
+        table.verticalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+        table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
+        if onRow:
+            # The second is for the keyboard, and the first also takes a nudged pose back to its row.
+            connect(table, "cellClicked(int,int)", onRow)
+            connect(table, "currentCellChanged(int,int,int,int)", onRow)
+
+    def show(self, rows: Sequence[Sequence[str]], current: int | None = None) -> None:
+        table = self.widget
+        wasBlocked = table.blockSignals(True)
+        if rows != self._rows:
+            self._rows, table.rowCount = rows, len(rows)
+            for number, texts in enumerate(rows):
+                for column, text in enumerate(texts):
+                    table.setItem(number, column, qt.QTableWidgetItem(text))
+        if current is not None and table.currentRow() != current:
+            table.selectRow(current)
+        table.blockSignals(wasBlocked)
+        table.visible = bool(rows)
+        if rows:
+            # One more for the header, and some room for the frame.
+            lines = min(len(rows), _MOST_ROWS_SHOWN) + 1
+            table.minimumHeight = table.maximumHeight = lines * table.rowHeight(0) + 12

@@ -21,6 +21,10 @@ _FIELDS = {
 }
 _MIRRORED = {None: "Find out", True: "Yes", False: "No"}
 _ORIGIN_WIDTH = 64
+_DISTORTION = (
+    "Undistort image-intensifier pictures first, with XMALab for example. "
+    "The detector is taken to be flat, and the verdict may not see the error."
+)
 
 
 class GeometrySection(Section):
@@ -54,6 +58,7 @@ class GeometrySection(Section):
         self.form.addRow("Mirrored", self.mirroredBox)
         self.form.addRow("Frame", self.frameBox)
         self.form.addRow(self.resetButton)
+        self.form.addRow(Controls.note(_DISTORTION))
 
     def isAvailable(self) -> bool:
         return self.logic.parameters.radiograph is not None

@@ -5,8 +5,9 @@ import qt
 from ViewpointEstimationLib.logic.Layout import showLayout
 from ViewpointEstimationLib.panel import Controls
 from ViewpointEstimationLib.panel.Section import Section
+from xraypose.errors import InputError
 
-_CT_FILES = "CT (*.nii *.nii.gz *.nrrd *.nhdr *.mha *.mhd *.dcm);;All files (*)"
+_CT_FILES = "CT (*.nii *.nii.gz *.nrrd *.nhdr *.mha *.mhd *.dcm *.tif *.tiff);;All files (*)"
 
 
 class LoadSection(Section):
@@ -19,7 +20,7 @@ class LoadSection(Section):
             self.slot(self._loadSample),
         )
         self.ctFileButton = Controls.button(
-            "CT file...", "NIfTI, NRRD or MetaImage, in Hounsfield units.", self.slot(self._loadCtFile)
+            "CT file...", "NIfTI, NRRD, MetaImage or a TIFF stack.", self.slot(self._loadCtFile)
         )
         self.ctFolderButton = Controls.button(
             "CT folder...", "A folder that holds a DICOM series.", self.slot(self._loadCtFolder)
@@ -27,8 +28,13 @@ class LoadSection(Section):
         self.xrayButton = Controls.button(
             "X-ray...", "DICOM, PNG, JPEG or TIFF. Of a run, the first frame.", self.slot(self._loadXray)
         )
+        self.voxelBoxes = [
+            Controls.numberBox(0, 100, 4, f"Per {step} of a TIFF stack, as in Autoscoper's VoxelSize.")
+            for step in ("column", "row", "page")
+        ]
         self.form.addRow(self.sampleButton)
         self.form.addRow(Controls.row(self.ctFileButton, self.ctFolderButton, self.xrayButton))
+        self.form.addRow("TIFF voxels (mm)", Controls.row(*self.voxelBoxes))
 
     def _loadSample(self) -> None:
         self.logic.loadSample(self.runner.progress)
@@ -36,7 +42,14 @@ class LoadSection(Section):
 
     def _loadCtFile(self) -> None:
         if path := qt.QFileDialog.getOpenFileName(self.box, "Load a CT", "", _CT_FILES):
-            self.logic.loadCt(path, self.runner.progress)
+            voxelSize = (
+                [box.value for box in self.voxelBoxes] if path.lower().endswith((".tif", ".tiff")) else None
+            )
+            if voxelSize and not all(voxelSize):
+                raise InputError(
+                    "a TIFF stack does not say how large its voxels are; fill in TIFF voxels first"
+                )
+            self.logic.loadCt(path, self.runner.progress, voxelSize=voxelSize)
 
     def _loadCtFolder(self) -> None:
         if path := qt.QFileDialog.getExistingDirectory(self.box, "Load a CT from a DICOM folder"):

@@ -8,18 +8,23 @@ from ViewpointEstimationLib.logic.Layout import showLayout
 from ViewpointEstimationLib.logic.Logic import Logic
 from ViewpointEstimationLib.logic.Watcher import sceneIsSettled
 from ViewpointEstimationLib.panel import Controls
+from ViewpointEstimationLib.panel.BonesSection import BonesSection
+from ViewpointEstimationLib.panel.ExportSection import ExportSection
 from ViewpointEstimationLib.panel.GeometrySection import GeometrySection
 from ViewpointEstimationLib.panel.HandOverSection import HandOverSection
 from ViewpointEstimationLib.panel.LiveSection import LiveSection
 from ViewpointEstimationLib.panel.LoadSection import LoadSection
+from ViewpointEstimationLib.panel.ModelSection import ModelSection
 from ViewpointEstimationLib.panel.Pacer import Pacer
+from ViewpointEstimationLib.panel.PointsSection import PointsSection
 from ViewpointEstimationLib.panel.RefineSection import RefineSection
 from ViewpointEstimationLib.panel.ResultSection import ResultSection
 from ViewpointEstimationLib.panel.Runner import Runner
+from ViewpointEstimationLib.panel.RunSection import RunSection
+from ViewpointEstimationLib.panel.Selector import Selector
 from ViewpointEstimationLib.panel.Status import statusLines
+from ViewpointEstimationLib.panel.ViewsSection import ViewsSection
 from xraypose.errors import InputError
-
-_BUTTON_HEIGHT = 32
 
 
 class Panel:
@@ -27,13 +32,20 @@ class Panel:
         self.logic = logic
         self.runner = runner = Runner(logic, self.refresh)
         self._pacer = Pacer(self._draw)
-        self._isClosed = self._selectorsAreShifting = False
+        self._isClosed = False
         self._drawingProblem = ""
         self._buildTop(layout)
         self.load, self.geometry = LoadSection(logic, runner), GeometrySection(logic, runner)
         self.live, self.result = LiveSection(logic, runner), ResultSection(logic, runner)
         self.refine, self.handOver = RefineSection(logic, runner), HandOverSection(logic, runner)
-        self.sections = [self.load, self.geometry, self.live, self.result, self.refine, self.handOver]
+        self.model, self.bones = ModelSection(logic, runner), BonesSection(logic, runner)
+        self.views, self.run = ViewsSection(logic, runner), RunSection(logic, runner)
+        self.points, self.export = PointsSection(logic, runner), ExportSection(logic, runner)
+        self._selectors.append(self.bones.selector)
+        self.sections = [
+            *(self.load, self.geometry, self.live, self.result, self.refine, self.points),
+            *(self.bones, self.views, self.run, self.model, self.export, self.handOver),
+        ]
         for section in self.sections:
             layout.addWidget(section.box)
             Controls.connect(section.box, "contentsCollapsed(bool)", self.refresh)
@@ -42,14 +54,14 @@ class Panel:
         self._pacer.request()
 
     def _buildTop(self, layout: Controls.Widget) -> None:
-        self.ctSelector = Controls.volumeSelector("The CT, in Hounsfield units.", self._onCtChosen)
-        self.xraySelector = Controls.volumeSelector(
-            "The X-ray whose viewpoint is wanted.", self._onXrayChosen
-        )
-        self.estimateButton = Controls.button(
+        self._selectors = [
+            Selector(self.logic, self.runner, "ct", "The CT, in Hounsfield units."),
+            Selector(self.logic, self.runner, "radiograph", "The X-ray whose viewpoint is wanted."),
+        ]
+        self.ctSelector, self.xraySelector = (selector.widget for selector in self._selectors)
+        self.estimateButton = Controls.mainButton(
             "Estimate viewpoint", "Find from where the X-ray was taken. No guess is needed.", self._onEstimate
         )
-        self.estimateButton.minimumHeight = _BUTTON_HEIGHT
         self.statusLabel = Controls.label()
         self.inputs = qt.QWidget()
         form = qt.QFormLayout(self.inputs)
@@ -59,26 +71,23 @@ class Panel:
         form.addRow(self.statusLabel)
         layout.addWidget(self.inputs)
         layout.addWidget(self.runner.progressRow)
-        for selector in (self.ctSelector, self.xraySelector):
-            Controls.connect(selector, "nodeAboutToBeRemoved(vtkMRMLNode*)", self._onSelectorsShifting)
 
     def close(self) -> None:
         self._isClosed = True
         self._pacer.stop()
         self.logic.close()
-        for selector in (self.ctSelector, self.xraySelector):
-            selector.setMRMLScene(None)
+        for selector in self._selectors:
+            selector.close()
 
     def refresh(self) -> None:
         """Show the logic's state. The widgets keep none of their own."""
         if self._isClosed or not sceneIsSettled():
             return
         parameters, isBusy = self.logic.parameters, self.logic.isBusy
-        for selector, node in ((self.ctSelector, parameters.ct), (self.xraySelector, parameters.radiograph)):
-            Controls.setQuietly(selector, "currentNodeID", node.GetID() if node else "")
-        self._selectorsAreShifting = False
+        for selector in self._selectors:
+            selector.refresh()
         self.inputs.enabled, self.runner.progressRow.visible = not isBusy, isBusy
-        self.estimateButton.enabled = parameters.ct is not None and parameters.radiograph is not None
+        self.estimateButton.enabled = bool(parameters.radiograph and (parameters.ct or parameters.model))
         for section in self.sections:
             isAvailable = section.isAvailable()
             section.box.enabled = isAvailable and not isBusy
@@ -99,24 +108,14 @@ class Panel:
             self._drawingProblem = Controls.refusal(error)
         self.refresh()
 
-    def _onSelectorsShifting(self) -> None:
-        """A selector whose node goes moves on to the next, perhaps another patient's. Ignore that."""
-        self._selectorsAreShifting = True
-        self._pacer.request()
-
-    def _onCtChosen(self, node: object) -> None:
-        self._choose("ct", node)
-
-    def _onXrayChosen(self, node: object) -> None:
-        self._choose("radiograph", node)
-
-    def _choose(self, role: str, node: object) -> None:
-        if not (self._isClosed or self._selectorsAreShifting or self.logic.isBusy) and sceneIsSettled():
-            with self.runner.action():
-                setattr(self.logic.parameters, role, node)
-
     def _onEstimate(self) -> None:
+        parameters = self.logic.parameters
         with self.runner.action():
+            if parameters.ct is None:
+                self.model.classify()
+                return
+            if parameters.model and parameters.region is None:
+                self.model.prepare()
             showLayout()
             self.logic.estimate(progress=self.runner.progress)
             self.result.showBeam()

@@ -1,17 +1,14 @@
 """The result: its angles, its overlay and its alternatives."""
 
-import qt
-
 from ViewpointEstimationLib.logic.CameraNodes import lookAtBeam, lookFromSource
 from ViewpointEstimationLib.logic.Layout import showLayout
 from ViewpointEstimationLib.logic.Overlays import OVERLAYS
 from ViewpointEstimationLib.panel import Controls
 from ViewpointEstimationLib.panel.Section import Section, showChoice
 from xraypose.io.overlay import angles_in_words
-from xraypose.io.result import Alternative, Result
+from xraypose.io.result import Alternative, Result, Uncertainty
 
 _COLUMNS = ["Pose", "Score", "LAO", "Cranial", "Roll", "Mirrored"]
-_TABLE_HEIGHT = 125
 
 
 class ResultSection(Section):
@@ -30,31 +27,25 @@ class ResultSection(Section):
         self.sourceButton = Controls.button(
             "Look from the source", "See the CT lie over its shadow.", self.slot(self._lookFromSource)
         )
-        self._buildTable()
+        self.errorsLabel, self.estimatedLabel = Controls.label(), Controls.label()
+        self.errorsLabel.toolTip = (
+            "About 95 % of errors lie within these, if the pose is the right one and the geometry is true. "
+            "They are for the middle of the anatomy in view."
+        )
+        self.estimatedLabel.toolTip = "What was neither read nor given, and was worked out from the image."
+        self.table = Controls.Table(
+            _COLUMNS,
+            "The answer and the other poses that were considered. Click one to see it.",
+            self.valueSlot(self.logic.pose.choose),
+        )
         self.form.addRow("C-arm", self.anglesLabel)
+        self.form.addRow("Error bars", self.errorsLabel)
+        self.form.addRow("Estimated", self.estimatedLabel)
         self.form.addRow("Overlay", self.overlayBox)
         self.form.addRow("Opacity", self.opacitySlider)
         self.form.addRow(self.bonesBox)
         self.form.addRow(Controls.row(self.beamButton, self.sourceButton))
-        self.form.addRow(self.table)
-
-    def _buildTable(self) -> None:
-        self.table = table = qt.QTableWidget()
-        self._listed: Result | None = None
-        table.toolTip = "The answer and the other poses that were considered. Click one to see it."
-        table.columnCount = len(_COLUMNS)
-        table.setHorizontalHeaderLabels(_COLUMNS)
-        table.editTriggers = qt.QAbstractItemView.NoEditTriggers
-        table.selectionBehavior = qt.QAbstractItemView.SelectRows
-        table.selectionMode = qt.QAbstractItemView.SingleSelection
-        table.minimumHeight = table.maximumHeight = _TABLE_HEIGHT
-        table.verticalHeader().visible = False
-        table.verticalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
-        table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
-        choose = self.valueSlot(self.logic.pose.choose)
-        # The second is for the keyboard, and the first also takes a nudged pose back to its row.
-        Controls.connect(table, "cellClicked(int,int)", choose)
-        Controls.connect(table, "currentCellChanged(int,int,int,int)", choose)
+        self.form.addRow(self.table.widget)
 
     def isAvailable(self) -> bool:
         return self.logic.display.showsResult
@@ -65,14 +56,17 @@ class ResultSection(Section):
         Controls.setQuietly(self.opacitySlider, "value", parameters.overlayPercent)
         Controls.setQuietly(self.bonesBox, "checked", parameters.showBones)
         self.opacitySlider.enabled = parameters.overlay in ("edges", "blend")
-        if result := pose.result:
-            self._list(result)
-            camera = pose.camera
-            self.anglesLabel.text = Controls.styled(angles_in_words(camera.c_arm_angles, camera.mirrored))
+        result, camera = pose.required(), pose.camera
+        self.table.show(_rows(result), parameters.candidate)
+        self.anglesLabel.text = Controls.styled(angles_in_words(camera.c_arm_angles, camera.mirrored))
+        # Error bars of a pose that is wrong, or has been moved, would mislead.
+        bars = None if self.logic.doubt or result.verdict == "failed" else result.uncertainty
+        self.errorsLabel.text = _errorBars(bars) if bars else "None for this pose."
+        self.estimatedLabel.text = Controls.styled(_estimated(result))
 
     def clear(self) -> None:
-        self.anglesLabel.text, self._listed = "", None
-        Controls.setQuietly(self.table, "rowCount", 0)
+        self.anglesLabel.text = self.errorsLabel.text = self.estimatedLabel.text = ""
+        self.table.show([])
 
     def showBeam(self) -> None:
         showLayout()
@@ -82,17 +76,29 @@ class ResultSection(Section):
         showLayout()
         lookFromSource(self.logic.pose.camera, self.logic.pose.ct.centre)
 
-    def _list(self, result: Result) -> None:
-        table = self.table
-        wasBlocked = table.blockSignals(True)
-        if result is not self._listed:
-            self._listed, table.rowCount = result, 1 + len(result.alternatives)
-            for row, each in enumerate([Alternative(result.camera, result.score), *result.alternatives]):
-                angles = [str(round(angle)) for angle in each.camera.c_arm_angles]
-                mirrored = "yes" if each.camera.mirrored else "no"
-                texts = [f"Other {row}" if row else "Answer", f"{each.score:.2f}", *angles, mirrored]
-                for column, text in enumerate(texts):
-                    table.setItem(row, column, qt.QTableWidgetItem(text))
-        if table.currentRow() != self.logic.parameters.candidate:
-            table.selectRow(self.logic.parameters.candidate)
-        table.blockSignals(wasBlocked)
+
+def _rows(result: Result) -> list[list[str]]:
+    return [
+        [
+            f"Other {row}" if row else "Answer",
+            f"{each.score:.2f}",
+            *(str(round(angle)) for angle in each.camera.c_arm_angles),
+            "yes" if each.camera.mirrored else "no",
+        ]
+        for row, each in enumerate([Alternative(result.camera, result.score), *result.alternatives])
+    ]
+
+
+def _errorBars(bars: Uncertainty) -> str:
+    shifts = "Across {:.2f}, down {:.2f}, depth {:.2f} mm.".format(*bars.millimetres)
+    return shifts + "<br>Tilt {:.2f}, turn {:.2f}, roll {:.2f} degrees.".format(*bars.degrees)
+
+
+def _estimated(result: Result) -> str:
+    camera = result.camera
+    values = {
+        "sdd": f"Distance {camera.sdd:.0f} mm.",
+        "pixel_spacing": "Spacing {:.4g} x {:.4g} mm.".format(*camera.pixel_spacing),
+    }
+    polarity = f"Bone is {'dark' if result.inverted else 'bright'} in the image."
+    return " ".join([*(text for name, text in values.items() if name in result.estimated), polarity])

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 import qt
 import slicer
 
-from ViewpointEstimationLib.logic.Logic import Logic
+from ViewpointEstimationLib.logic.Work import Work
 from ViewpointEstimationLib.panel import Controls
 from xraypose.errors import InputError
 
 
 class Runner:
-    def __init__(self, logic: Logic, refresh: Callable[[], None]) -> None:
-        self._refresh = refresh
+    def __init__(self, logic: Work, refresh: Callable[[], None]) -> None:
+        self.logic, self._refresh = logic, refresh
         self.progressBar = qt.QProgressBar()
         self.cancelButton = Controls.button("Cancel", "Stop, and keep the last result.", logic.cancel)
         self.progressRow = Controls.row(self.progressBar, self.cancelButton)
@@ -36,6 +36,15 @@ class Runner:
             self.message = Controls.refusal("there is not enough memory; crop or shrink the CT")
         finally:
             self._refresh()
+
+    def slot(self, work: Callable[..., object], *arguments: object) -> Callable[[], None]:
+        """A slot for a button: `work(*arguments)`, as an action."""
+
+        def onClicked() -> None:
+            with self.action():
+                work(*arguments)
+
+        return onClicked
 
     def progress(self, done: float, step: str) -> None:
         """Keeps the application alive while the work goes on."""

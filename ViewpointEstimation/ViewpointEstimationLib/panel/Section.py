@@ -6,9 +6,12 @@ from typing import Any
 import ctk
 import qt
 
+from ViewpointEstimationLib.logic.CameraNodes import lookAtBeam
+from ViewpointEstimationLib.logic.Layout import showLayout
 from ViewpointEstimationLib.logic.Logic import Logic
 from ViewpointEstimationLib.panel import Controls
 from ViewpointEstimationLib.panel.Runner import Runner
+from xraypose.threads import Progress
 
 
 class Section:
@@ -18,6 +21,7 @@ class Section:
 
     def __init__(self, logic: Logic, runner: Runner) -> None:
         self.logic, self.runner = logic, runner
+        self.slot = runner.slot
         self.box = ctk.ctkCollapsibleButton()
         self.box.text = self.TITLE
         self.form = qt.QFormLayout(self.box)
@@ -36,14 +40,15 @@ class Section:
     def isAvailable(self) -> bool:
         return True
 
-    def slot(self, work: Callable[..., object], *arguments: object) -> Callable[[], None]:
-        """A slot for a button: `work(*arguments)`, as one of the runner's actions."""
+    def solver(self, work: Callable[[Progress], object]) -> Callable[[], None]:
+        """A slot for a button that finds a pose, which is then shown."""
 
-        def onClicked() -> None:
-            with self.runner.action():
-                work(*arguments)
+        def solve() -> None:
+            work(self.runner.progress)
+            showLayout()
+            lookAtBeam(self.logic.pose.camera)
 
-        return onClicked
+        return self.slot(solve)
 
     def valueSlot(self, work: Callable[[Any], object]) -> Callable[[Any], None]:
         """A slot that passes on its signal's value."""

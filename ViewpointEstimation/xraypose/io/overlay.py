@@ -68,12 +68,11 @@ def draw_overlay(
     if radiograph.exposed is not None:
         exposed = np.array(Image.fromarray(radiograph.exposed).resize(size, Image.Resampling.NEAREST, box))
     xray = windowed(-pixels if result.inverted else pixels, ndimage.binary_erosion(exposed)) * exposed
-    coarse = ndimage.gaussian_filter(drr, 10)  # the body's thickness, which would drown the bones
     edged = Image.fromarray(xray).convert("RGB")
-    edged.paste(_EDGE, mask=Image.fromarray(_edges(drr, coarse)))
+    edged.paste(_EDGE, mask=Image.fromarray(edges(drr)))
     panels = {
         "X-ray, zoomed in" if box else "X-ray": Image.fromarray(xray),
-        "DRR at the estimated pose": Image.fromarray(windowed(drr - 0.7 * coarse, drr > 0)),
+        "DRR at the estimated pose": Image.fromarray(windowed(drr - 0.7 * _thickness(drr), drr > 0)),
         "The DRR's edges over the X-ray": edged,
     }
 
@@ -135,9 +134,14 @@ def uncertainty_in_words(bars: Uncertainty) -> str:
     return f"Error bars in x, y and depth: {millimetres} mm; about them: {degrees} degrees."
 
 
-def _edges(drr: np.ndarray, coarse: np.ndarray) -> np.ndarray:
-    """Opacity, uint8, of thin lines along the crests of the DRR's gradient, as in Canny's method."""
-    detail = ndimage.gaussian_filter(drr, 1.5) - coarse
+def _thickness(drr: np.ndarray) -> np.ndarray:
+    """The body's, which would drown the bones."""
+    return ndimage.gaussian_filter(drr, 10)
+
+
+def edges(drr: np.ndarray) -> np.ndarray:
+    """Opacity, uint8, of thin lines along the crests of the gradient of a DRR from a `panel_camera`."""
+    detail = ndimage.gaussian_filter(drr, 1.5) - _thickness(drr)
     gradient = np.array(np.gradient(detail))
     strength = np.hypot(*gradient)
     here, across = np.indices(drr.shape), gradient / np.maximum(strength, 1e-12)

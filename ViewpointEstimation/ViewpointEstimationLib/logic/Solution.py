@@ -1,0 +1,141 @@
+"""All that the last solve gave: a result for each bone, in each view or frame. `Pose` shows one of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import slicer
+
+from ViewpointEstimationLib.logic.Outputs import Outputs
+from ViewpointEstimationLib.logic.Parameters import Node, Parameters
+from ViewpointEstimationLib.logic.Pose import Pose
+from ViewpointEstimationLib.logic.RadiographInput import RadiographInput
+from ViewpointEstimationLib.logic.RadiographSource import sequenceFrame
+from ViewpointEstimationLib.logic.SolutionNodes import drawBoneTransforms, drawJoints, drawViews
+from xraypose.errors import InputError
+from xraypose.geometry.volume import Volume
+from xraypose.io.result import Result
+from xraypose.io.result_files import result_from_json, result_to_json
+
+WHOLE_CT = ""
+"""The name of the one bone, when no region is chosen."""
+
+Results = dict[str, Result]
+"""By bone."""
+
+
+class Image(NamedTuple):
+    """One view or frame. A blank frame has no results."""
+
+    results: Results
+    fingerprint: int
+
+
+class Solution:
+    def __init__(
+        self, parameters: Parameters, outputs: Outputs, radiographs: RadiographInput, pose: Pose
+    ) -> None:
+        self._parameters, self._outputs = parameters, outputs
+        self._radiographs, self._pose = radiographs, pose
+
+    def __len__(self) -> int:
+        """The number of views or frames."""
+        return self._parameters.resultImageCount if self._parameters.resultCt else 0
+
+    def results(self, image: int | None = None) -> Results:
+        """In one view or frame; by default, the one that is shown."""
+        stored = self._stored(self._parameters.shownImage if image is None else image)
+        return {bone: result_from_json(content) for bone, content in stored["results"].items()}
+
+    @property
+    def views(self) -> list[Node]:
+        """The X-rays, with None for one that was deleted. A run has one."""
+        count = 1 if self._parameters.resultIsRun else len(self)
+        return [self._parameters.node.GetNodeReference(f"resultView{view}") for view in range(count)]
+
+    def keep(
+        self,
+        images: Sequence[Image],
+        ctNode: Node,
+        ct: Volume,
+        views: Sequence[Node],
+        region: Node,
+        isRun: bool,
+    ) -> None:
+        parameters = self._parameters
+        with slicer.util.NodeModify(parameters.node):
+            for index in range(len(images), parameters.resultImageCount):
+                parameters.node.UnsetParameter(f"image{index}")
+            for index, image in enumerate(images):
+                self._store(index, image)
+            for index, view in enumerate(views):
+                parameters.node.SetNodeReferenceID(f"resultView{index}", view.GetID())
+            parameters.resultImageCount, parameters.resultIsRun = len(images), isRun
+            parameters.resultCt, parameters.resultRegion = ctNode, region
+            parameters.resultCtCorners = ct.corners.tolist()
+            parameters.shownImage = self._selectedImage() or 0
+        self._drawJoints()
+        self.show()
+
+    def canAmend(self, ct: Volume) -> bool:
+        """Whether the shown bone's pose can be found again while the other bones and frames keep theirs."""
+        parameters = self._parameters
+        return (
+            self._pose.result is not None
+            and (parameters.resultIsRun or len(self) == 1)
+            and (parameters.ct, parameters.region) == (parameters.resultCt, parameters.resultRegion)
+            and self._selectedImage() == parameters.shownImage
+            and self._radiographs.fingerprint(parameters.radiograph) == parameters.resultFingerprint
+            and np.allclose(ct.corners, np.array(parameters.resultCtCorners), 0, 0.01)
+        )
+
+    def amend(self, result: Result) -> None:
+        parameters = self._parameters
+        results = self.results() | {parameters.shownBone: result}
+        self._store(parameters.shownImage, Image(results, parameters.resultFingerprint))
+        self._drawJoints()
+        self.show()
+
+    def show(self, bone: str | None = None) -> None:
+        """Put one bone's result in the pose's nodes. To see another view or frame, select that."""
+        parameters, results, views = self._parameters, self.results(), self.views
+        if bone is not None and bone not in results:
+            raise InputError(f"there is no result for {bone!r}")
+        node = views[0 if parameters.resultIsRun else parameters.shownImage]
+        if not results or node is None:
+            parameters.result = None
+            return
+        bone = parameters.shownBone if bone is None else bone
+        parameters.shownBone = bone = bone if bone in results else next(iter(results))
+        parameters.resultFingerprint = self._stored(parameters.shownImage)["fingerprint"]
+        self._pose.publish(results[bone], node, self._radiographs.radiograph(node))
+        drawBoneTransforms(self._outputs, {} if WHOLE_CT in results else results)
+        together = enumerate(views if len(views) > 1 else [])
+        drawViews(self._outputs, [(view, self.results(index)[bone]) for index, view in together if view])
+
+    def followSelection(self) -> None:
+        """Show the result of the view or the frame that is now selected, if it has one."""
+        if len(self) > 1 and (image := self._selectedImage()) not in (None, self._parameters.shownImage):
+            self._parameters.shownImage = image or 0
+            self.show()
+
+    def _selectedImage(self) -> int | None:
+        node, views = self._parameters.radiograph, self.views
+        if node is None or node not in views:
+            return None
+        if not self._parameters.resultIsRun:
+            return views.index(node)
+        shown = sequenceFrame(node)
+        return shown[1] if shown and shown[1] < len(self) else None
+
+    def _drawJoints(self) -> None:
+        """Views that were solved together share their joints."""
+        isRun = self._parameters.resultIsRun
+        drawJoints(self._outputs, [self.results(index) for index in range(len(self) if isRun else 1)], isRun)
+
+    def _store(self, index: int, image: Image) -> None:
+        results = {bone: result_to_json(result) for bone, result in image.results.items()}
+        self._parameters.write(f"image{index}", {"results": results, "fingerprint": image.fingerprint})
+
+    def _stored(self, index: int) -> dict:
+        return self._parameters.read(f"image{index}", {"results": {}, "fingerprint": 0})

@@ -1,0 +1,56 @@
+# Only the files in these two lists ship. `./run package --update-lists` rewrites them from the folder.
+set(MODULE_PYTHON_SCRIPTS
+  ViewpointTraining.py
+  ViewpointTrainingLib/SelfTest.py
+  ViewpointTrainingLib/__init__.py
+  ViewpointTrainingLib/logic/Cts.py
+  ViewpointTrainingLib/logic/Logic.py
+  ViewpointTrainingLib/logic/Run.py
+  ViewpointTrainingLib/logic/Worker.py
+  ViewpointTrainingLib/logic/__init__.py
+  ViewpointTrainingLib/panel/CtList.py
+  ViewpointTrainingLib/panel/Monitor.py
+  ViewpointTrainingLib/panel/Panel.py
+  ViewpointTrainingLib/panel/Plots.py
+  ViewpointTrainingLib/panel/Preferences.py
+  ViewpointTrainingLib/panel/__init__.py
+  xraypose_training/__init__.py
+  xraypose_training/__main__.py
+  xraypose_training/anatomy.py
+  xraypose_training/augment.py
+  xraypose_training/checkpoint.py
+  xraypose_training/cli.py
+  xraypose_training/export.py
+  xraypose_training/fit.py
+  xraypose_training/fit_options.py
+  xraypose_training/hardware.py
+  xraypose_training/labels.py
+  xraypose_training/loop.py
+  xraypose_training/method.py
+  xraypose_training/networks.py
+  xraypose_training/optimizer.py
+  xraypose_training/patients.py
+  xraypose_training/schedule.py
+  xraypose_training/settings.py
+  xraypose_training/source.py
+  xraypose_training/terminal.py
+  xraypose_training/validation.py
+  xraypose_training/views.py
+  xraypose_training/worker.py
+  )
+
+set(MODULE_PYTHON_RESOURCES
+  Resources/Icons/ViewpointTraining.png
+  xraypose_training/py.typed
+  )
+
+slicerMacroBuildScriptedModule(
+  NAME ViewpointTraining
+  SCRIPTS ${MODULE_PYTHON_SCRIPTS}
+  RESOURCES ${MODULE_PYTHON_RESOURCES}
+  WITH_GENERIC_TESTS
+  )
+
+if(BUILD_TESTING)
+  slicer_add_python_unittest(SCRIPT ViewpointTraining.py)
+endif()

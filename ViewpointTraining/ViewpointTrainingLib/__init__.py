@@ -1,0 +1,1 @@
+"""The parts of the Viewpoint Training module. They build on ViewpointEstimationLib."""

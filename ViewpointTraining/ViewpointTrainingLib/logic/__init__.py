@@ -1,0 +1,1 @@
+"""What the module does. Nothing here imports Qt or torch."""

@@ -1,0 +1,1 @@
+"""The widgets. They keep no state of their own."""
