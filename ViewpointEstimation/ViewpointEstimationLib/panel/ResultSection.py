@@ -28,6 +28,8 @@ class ResultSection(Section):
             "Look from the source", "See the CT lie over its shadow.", self.slot(self._lookFromSource)
         )
         self.errorsLabel, self.estimatedLabel = Controls.label(), Controls.label()
+        # A form gives wrapped fields more height than it has asked for, which cuts off the table.
+        self.anglesLabel.wordWrap = self.errorsLabel.wordWrap = self.estimatedLabel.wordWrap = False
         self.errorsLabel.toolTip = (
             "About 95 % of errors lie within these, if the pose is the right one and the geometry is true. "
             "They are for the middle of the anatomy in view."
@@ -62,7 +64,7 @@ class ResultSection(Section):
         # Error bars of a pose that is wrong, or has been moved, would mislead.
         bars = None if self.logic.doubt or result.verdict == "failed" else result.uncertainty
         self.errorsLabel.text = _errorBars(bars) if bars else "None for this pose."
-        self.estimatedLabel.text = Controls.styled(_estimated(result))
+        self.estimatedLabel.text = _estimated(result)
 
     def clear(self) -> None:
         self.anglesLabel.text = self.errorsLabel.text = self.estimatedLabel.text = ""
@@ -101,4 +103,4 @@ def _estimated(result: Result) -> str:
         "pixel_spacing": "Spacing {:.4g} x {:.4g} mm.".format(*camera.pixel_spacing),
     }
     polarity = f"Bone is {'dark' if result.inverted else 'bright'} in the image."
-    return " ".join([*(text for name, text in values.items() if name in result.estimated), polarity])
+    return "<br>".join([*(text for name, text in values.items() if name in result.estimated), polarity])

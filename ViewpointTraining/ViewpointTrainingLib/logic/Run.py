@@ -49,7 +49,7 @@ class Run:
 
     @property
     def canResume(self) -> bool:
-        return not self.isRunning and self._job.exists() and bool(self.events("checkpoint"))
+        return not self.isRunning and self._job.exists()
 
     @property
     def latest(self) -> dict[str, Any]:

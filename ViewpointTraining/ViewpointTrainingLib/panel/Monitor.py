@@ -64,7 +64,7 @@ def statusLines(run: Run) -> list[str]:
         problem = Controls.styled(f"Training failed: {run.problem}", Controls.ERROR_COLOUR)
         lines.append(problem.replace("\n", "<br>"))
     if run.canResume:
-        saved = run.events("checkpoint")[-1]["step"]
+        saved = max((event["step"] for event in run.events("checkpoint")), default=0)
         lines.append(
             Controls.styled(f"An unfinished run was saved at step {saved}.", Controls.WARNING_COLOUR)
         )
