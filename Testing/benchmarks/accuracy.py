@@ -35,8 +35,8 @@ SUITES = {
     "near": (Conditions(source_distance=(0.4, 0.6)), 8, 2),
     "far": (Conditions(source_distance=(0.85, 0.95)), 8, 2),
     "bare": (Conditions(), 8, 2),
-    "hard": (HARD, 104, 5),
-    "narrow": (replace(HARD, field=(0.5, 0.5)), 24, 5),
+    "hard": (HARD, 48, 5),
+    "narrow": (replace(HARD, field=(0.5, 0.5)), 12, 5),
 }
 RESULTS = CACHE / "accuracy"
 

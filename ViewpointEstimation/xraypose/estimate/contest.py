@@ -16,14 +16,8 @@ from xraypose.estimate.verdict import Finalist
 from xraypose.estimate.view import views_of
 
 # Pixels across the field or the anatomy, whichever is smaller.
-_REACH_PIXELS, _SIFT_PIXELS, _SETTLE_PIXELS, _COMPARE_PIXELS, _JUDGE_PIXELS, _POLISH_PIXELS = (
-    21,
-    30,
-    44,
-    80,
-    125,
-    240,
-)
+_REACH_PIXELS, _SIFT_PIXELS, _SETTLE_PIXELS = 21, 30, 44
+_COMPARE_PIXELS, _JUDGE_PIXELS, _POLISH_PIXELS = 80, 125, 240
 # Pixels finer than this share of a voxel show nothing more of the CT.
 _FINEST_PIXEL = 0.55
 _SIFT = Descent(steps=3, tolerance=0.1, weighs_agreement=False)

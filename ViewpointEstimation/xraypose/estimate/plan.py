@@ -85,7 +85,8 @@ def sweeps(target: Target, anatomy_width: float, hints: Sequence[np.ndarray] = (
             passes = [first, Sweep(_QUICK, usual), second]
         else:
             passes = [Sweep(_QUICK, usual), Sweep(_THOROUGH, usual), Sweep(_WITH_ENDS, usual)]
-        passes.insert(2, Sweep(_QUICK, others[0]))
+        passes.insert(1, Sweep(_QUICK, others[0]))
+        passes.append(Sweep(_THOROUGH, others[0], is_last_resort=True))
         passes += [Sweep(_QUICK, band, is_last_resort=True) for band in others[1:]]
         passes.append(Sweep(_SQUARE, _band(float(np.mean(usual)), 5, 1.085), is_last_resort=True))
     likely = bool(radiograph.likely_mirrored)

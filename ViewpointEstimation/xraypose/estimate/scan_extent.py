@@ -53,8 +53,8 @@ def _touched_faces(tissue: Volume) -> list[np.ndarray]:
 def known_share(volume: Volume, planes: np.ndarray, fade: float) -> np.ndarray:
     """For each voxel, from 1 when `fade` mm inside all the `planes` to 0 where it reaches one."""
     known = np.ones(volume.voxels.shape, np.float32)
-    k, j, i = np.ix_(*(np.arange(count, dtype=np.float32) for count in known.shape))
+    i, j, k = (np.arange(count, dtype=np.float32) for count in volume.size)
     for plane in planes:
         a, b, c, d = (-plane @ volume.ras_from_ijk / fade).astype(np.float32)
-        np.minimum(known, (c * k + b * j + d) + a * i, out=known)
+        np.minimum(known, (c * k[:, None, None] + b * j[:, None] + d) + a * i, out=known)
     return np.maximum(known, 0, out=known)
