@@ -157,6 +157,28 @@ def test_inputs_and_other_pictures_are_kept_but_an_old_result_is_replaced(tmp_pa
     assert {path: path.read_bytes() for path in before} == before
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", '[{"label": "rib"}]'),
+        ("a.json", '{"format": "COCO"}'),
+        ("a.json", '{"verdict": "reliable", "familiarity": 1}'),
+        ("a.json", "// notes"),
+        ("a.tfm", "#Insight Transform File V1.0"),
+    ],
+)
+def test_the_users_own_file_of_the_same_name_is_kept(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    for _ in range(2):
+        assert ResultFolder(tmp_path).write("a", RESULT, PICTURE, image="a").json.name == "a-1.json"
+    assert (tmp_path / name).read_text() == text
+
+
+def test_what_a_killed_run_left_is_replaced(tmp_path):
+    ResultFolder(tmp_path).write("a", RESULT, PICTURE, image="a").json.unlink()
+    assert ResultFolder(tmp_path).write("a", RESULT, PICTURE, image="a").json.name == "a.json"
+
+
 def test_a_failed_write_leaves_the_earlier_result_whole(tmp_path, monkeypatch):
     def fill_the_disk(path, content):
         path.write_text("half")
@@ -184,8 +206,9 @@ def test_the_summary_keeps_earlier_rows_and_names_stay_text(tmp_path):
     assert (float(rows[0]["source_s"]), abs(float(rows[0]["primary_angle"]))) == (-900, 180)
 
 
-def test_someone_elses_summary_is_not_replaced(tmp_path):
-    (tmp_path / "summary.csv").write_text("patient,age\n")
+@pytest.mark.parametrize("heading", ["patient,age", "image,frame,result,verdict,confidence,familiarity"])
+def test_someone_elses_summary_is_not_replaced(tmp_path, heading):
+    (tmp_path / "summary.csv").write_text(f"{heading}\n")
     with pytest.raises(InputError, match="did not write this file"):
         ResultFolder(tmp_path)
 

@@ -62,8 +62,8 @@ class ResultFolder:
         pages = (self.path / f"{name}.html" for name in _variants("overlays", "-"))
         self.page_path = next(page for page in pages if not identity(page) or is_overlay_page(page))
         with blaming(self.summary_path):
-            if not _has_heading(self.summary_path, SUMMARY_COLUMNS[:4]):
-                raise InputError("xraypose did not write this file; move it, or choose another folder")
+            if not _has_heading(self.summary_path, SUMMARY_COLUMNS[:6]):
+                raise InputError("`estimate` did not write this file; move it, or choose another folder")
         with blaming(self.path):
             tables = (self.path / f"{name}.csv" for name in _variants("joints", "-"))
             self.joints_path = next(
@@ -89,7 +89,11 @@ class ResultFolder:
         make_folder(self.path)
         for stem in _variants(name, "-"):
             json_path, tfm_path = self.path / f"{stem}.json", self.path / f"{stem}.tfm"
-            if self._is_free(json_path) and self._is_free(tfm_path) and _gives_way(json_path, stamp):
+            if (
+                self._is_free(json_path)
+                and self._is_free(tfm_path)
+                and _gives_way(json_path, tfm_path, stamp)
+            ):
                 break
         # A picture that is not an overlay is someone's X-ray, whether or not it is an input this time.
         pictures = (self.path / f"{each}.png" for each in _variants(stem, ".overlay"))
@@ -165,13 +169,17 @@ def _variants(name: str, mark: str) -> Iterator[str]:
         yield f"{name}{mark}{number}"
 
 
-def _gives_way(json_path: Path, stamp: Stamp | None) -> bool:
-    """Not so for the result of another X-ray of the same name, or for JSON that is no result."""
+def _gives_way(json_path: Path, tfm_path: Path, stamp: Stamp | None) -> bool:
+    """Only this X-ray's own result does, whole or as a killed run left it. Other files are the user's."""
     try:
         content = read_json(json_path)
         earlier = content.get("stamp")
-        return "verdict" in content and not (stamp and earlier and earlier["image"] != stamp.image)
+        is_result = "verdict" in content and "projection" in content
+        return is_result and not (stamp and earlier and earlier["image"] != stamp.image)
     except _NOT_A_RESULT:
+        if identity(json_path) or identity(tfm_path):
+            # The overlay lands first, so ours never stand without one.
+            return is_overlay(json_path.with_suffix(".png"))
         return True
 
 
