@@ -8,7 +8,7 @@ import pytest
 import SimpleITK as sitk
 from PIL import Image
 
-from xraypose import InputError, read_radiograph
+from xraypose import InputError, Radiograph, read_radiograph
 from xraypose.io.radiograph_file import RadiographFile
 
 SCENE = (np.add.outer(np.arange(40), 3 * np.arange(56)) + 20).astype(np.uint8)
@@ -138,3 +138,9 @@ def test_real_localizers(shared_data):
     lumbar = read_radiograph(shared_data / "paired/lumbar/scout_frontal.dcm")
     assert (lumbar.is_localizer, lumbar.sdd, lumbar.sod) == (True, None, None)
     np.testing.assert_array_equal(lumbar.exposed, lumbar.pixels != -2048)
+
+
+def test_the_exposed_part_may_be_marked_by_numbers():
+    exposed = np.zeros(SCENE.shape, np.uint8)
+    exposed[10:30, 10:30] = 255
+    assert np.array_equal(Radiograph(SCENE, exposed=exposed).exposed, exposed > 0)

@@ -51,6 +51,8 @@ class Radiograph:
             )
         if not np.isfinite(pixels).all():
             raise InputError("the image has pixels that are not finite numbers")
+        if self.exposed is not None:  # a mask of 0 and 1 would be taken for indices
+            object.__setattr__(self, "exposed", np.asarray(self.exposed, dtype=bool))
         if self.exposed is not None and self.exposed.shape != pixels.shape:
             raise InputError(f"exposed must have the image's shape {pixels.shape}, not {self.exposed.shape}")
         shown = pixels if self.exposed is None else pixels[self.exposed]
