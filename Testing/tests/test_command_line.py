@@ -316,3 +316,10 @@ def test_evaluate_prints_what_its_table_holds(call):
     assert float(re.search(r"Median angle +([\d.]+)", out)[1]) == pytest.approx(np.median(angles), abs=0.006)
     assert re.search(r"Within 30 degrees +100", out)
     assert Image.open("o/accuracy.png").width > 1000
+
+
+def test_render_writes_no_image_if_its_camera_cannot_be_saved(call):
+    Path("file").touch()
+    status, _, error = call("render CT --size 16 --out a.png --camera-out file/a.json")
+    assert (status, error) == (1, "xraypose: file: this is a file, not a folder\n")
+    assert not Path("a.png").exists()

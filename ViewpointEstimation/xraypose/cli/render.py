@@ -121,13 +121,16 @@ def run(arguments: Namespace) -> int:
     from xraypose.io.camera_files import read_camera
     from xraypose.io.ct import read_ct
     from xraypose.io.drr_files import write_drr
-    from xraypose.io.files import check_not_input
+    from xraypose.io.files import check_folder, check_not_input
     from xraypose.io.radiograph_file import read_radiograph
     from xraypose.io.result_files import write_camera
     from xraypose.threads import run_with_progress
 
     inputs = (arguments.ct, arguments.camera, arguments.xray)
-    check_not_input(filter(None, (arguments.out, arguments.camera_out)), filter(None, inputs))
+    outputs = list(filter(None, (arguments.out, arguments.camera_out)))
+    check_not_input(outputs, filter(None, inputs))
+    for path in outputs:
+        check_folder(path.parent)
     detector = arguments.xray and read_radiograph(arguments.xray).unposed_camera()
     with progress_bar() as progress:
         ct = read_ct(arguments.ct, lambda done, step: progress(done / 2, step), **ct_options(arguments))
