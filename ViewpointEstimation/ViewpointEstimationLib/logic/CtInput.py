@@ -10,10 +10,10 @@ from xraypose.errors import InputError
 from xraypose.estimate.estimator import Estimator
 from xraypose.geometry.volume import Volume
 from xraypose.io.files import blaming
+from xraypose.io.hounsfield import AIR_HU
 from xraypose.io.limits import check_ct_size
 from xraypose.threads import Progress, ignore_progress
 
-_AIR_HU = -1000
 _SOFT_TISSUE_WINDOW, _SOFT_TISSUE_LEVEL = 1000, 200
 
 
@@ -57,10 +57,10 @@ def _volume(node: Node, parent: ParentTransform, progress: Progress) -> Volume:
     check_ct_size(voxels.shape[::-1])
     # A copy, because the node may change or go while a worker thread reads it.
     voxels = voxels.astype(np.int16 if np.can_cast(voxels.dtype, np.int16) else np.float32)
-    np.nan_to_num(voxels, copy=False, nan=_AIR_HU, posinf=_AIR_HU, neginf=_AIR_HU)
+    np.nan_to_num(voxels, copy=False, nan=AIR_HU, posinf=AIR_HU, neginf=AIR_HU)
     if parent.isLinear:
         return Volume(voxels, parent.matrix @ parentFromIjk(node))
-    return Volume(*parent.resampled(voxels, parentFromIjk(node), _AIR_HU, grow=True, progress=progress))
+    return Volume(*parent.resampled(voxels, parentFromIjk(node), AIR_HU, grow=True, progress=progress))
 
 
 def addCt(ct: Volume, name: str) -> Node:

@@ -1,6 +1,5 @@
 """Fluoroscopy runs as Slicer's sequences: their frames in, and a transform for each frame out."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,7 @@ from xraypose.io.files import blaming
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.radiograph_file import RadiographFile, read_radiograph
 from xraypose.io.result import Result
-from xraypose.io.xray_search import xrays_among
+from xraypose.io.xray_search import by_number, xrays_among
 from xraypose.threads import Progress
 
 Frame = Callable[[], Radiograph]
@@ -40,7 +39,7 @@ def framesIn(path: Path) -> list[Frame]:
     if len({file.parent for file in files}) > 1:
         with blaming(path):
             raise InputError("its images lie in several folders; choose the folder of one run")
-    files.sort(key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name))
+    files.sort(key=by_number)
     return [partial(read_radiograph, file) for file in files]
 
 

@@ -7,7 +7,7 @@ import slicer
 import vtk
 
 from ViewpointEstimationLib.logic.Parameters import Node
-from xraypose.io.tables import _cell as cell
+from xraypose.io.tables import safe_cell
 
 _ARRAYS = {str: vtk.vtkStringArray, int: vtk.vtkIntArray, float: vtk.vtkDoubleArray}
 
@@ -20,6 +20,6 @@ def fillTable(node: Node, rows: Sequence[Mapping[str, Any]]) -> None:
             column = next(array for kind, array in _ARRAYS.items() if isinstance(first, kind))()
             column.SetName(name)
             for row in rows:
-                column.InsertNextValue(cell(row[name]))
+                column.InsertNextValue(safe_cell(row[name]))
             node.AddColumn(column)
         node.SetUseColumnTitleAsColumnHeader(True)

@@ -1,6 +1,5 @@
 """From what the user named to a list of jobs, each with a name for its results."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,7 +9,7 @@ from xraypose.errors import InputError
 from xraypose.estimate.job import Job, MatchedPoints
 from xraypose.io.files import FileError, identity
 from xraypose.io.result_names import result_names
-from xraypose.io.xray_search import xrays_among
+from xraypose.io.xray_search import by_number, xrays_among
 
 _CLASHES = {
     "--cameras": ("--start", "--points", "--model", "--run", "--mirrored"),
@@ -62,7 +61,7 @@ def jobs_for(
     if points:
         return [replace(common, xray=xray, points=each) for xray, each in zip(files, points, strict=True)]
     if as_run:
-        return [replace(common, xray=xray, run="run") for xray in sorted(files, key=_by_number)]
+        return [replace(common, xray=xray, run="run") for xray in sorted(files, key=by_number)]
     return [replace(common, xray=xray) for xray in files]
 
 
@@ -97,15 +96,10 @@ def _together(common: Job, xrays: Sequence[Path]) -> list[Job]:
     for kind, paths in (("X-ray", xrays), ("camera", common.cameras)):
         if len({identity(path) or path for path in paths}) < len(paths):
             raise WrongCall(f"each view needs its own {kind}, but one is named twice")
-    views = [sorted(xrays_among([path], common.ct), key=_by_number) for path in xrays]
+    views = [sorted(xrays_among([path], common.ct), key=by_number) for path in xrays]
     for path, files in zip(xrays, views, strict=True):
         if len(files) != len(views[0]):
             raise FileError(path, f"this view has {len(files)} files, but the first has {len(views[0])}")
     return [
         replace(common, xray=first, other_xrays=tuple(others)) for first, *others in zip(*views, strict=True)
     ]
-
-
-def _by_number(path: Path) -> list[str | int]:
-    """So that 9 comes before 10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", str(path)))]

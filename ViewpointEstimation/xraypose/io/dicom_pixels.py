@@ -21,7 +21,7 @@ from xraypose.io.radiograph import Radiograph
 try:
     from pydicom.pixels import apply_color_lut, apply_modality_lut
 except ModuleNotFoundError:  # Slicer 5.10 has pydicom 2.4
-    from pydicom.pixel_data_handlers.util import apply_color_lut, apply_modality_lut
+    from pydicom.pixel_data_handlers.util import apply_color_lut, apply_modality_lut  # type: ignore[no-redef]
 
 _EDGES = ("LeftVerticalEdge", "RightVerticalEdge", "UpperHorizontalEdge", "LowerHorizontalEdge")
 # CT scanners fill what they did not scan with -2000, -2048 or -3024, and often do not say so.

@@ -12,14 +12,15 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, ob
     table = io.StringIO()
     writer = csv.writer(table)
     writer.writerow(columns)
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    writer.writerows([safe_cell(row.get(column)) for column in columns] for row in rows)
     text = table.getvalue()
     with replacing(path) as scratch:
         # Excel needs the byte order mark to see UTF-8, but it trips up scripts, so plain ASCII goes without.
         scratch.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
-def _cell(value: object) -> object:
+def safe_cell(value: object) -> object:
+    """The value in a form that a spreadsheet shows, and does not run as a formula."""
     if isinstance(value, str):
         text = printable(value)
         return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

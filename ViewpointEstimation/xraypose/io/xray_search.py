@@ -1,6 +1,7 @@
 """Finding the X-rays in a folder, and the CT that each belongs with."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
@@ -39,6 +40,11 @@ def xrays_among(paths: Sequence[Path], ct: Path) -> list[Path]:
         else:
             raise FileError(path, _NO_XRAYS)
     return xrays
+
+
+def by_number(path: Path) -> list[str | int]:
+    """A key for sorting, so that 9 comes before 10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", str(path)))]
 
 
 def pairs_in(folder: Path) -> list[tuple[Path, Path | FileError]]:
