@@ -48,6 +48,12 @@ def film_trials(shared_data, seed=0, whole=False):
     return trials
 
 
+def either_side(films):
+    """The same trials, with a frontal film's other side counted as right too."""
+    half_turn = Rotation.from_euler("z", 180, degrees=True).as_matrix()
+    return [(radiograph, [views[0], views[0] @ half_turn]) for radiograph, views in films]
+
+
 def other_anatomy(shared_data, count):
     """Radiographs that show no chest, by name. No model is trained on any of these."""
     images = {}

@@ -13,7 +13,7 @@ from time import perf_counter
 
 import numpy as np
 
-from classifier_trials import answers, drr_trials, film_trials, other_anatomy
+from classifier_trials import answers, drr_trials, either_side, film_trials, other_anatomy
 from xraypose import Classifier, read_ct
 from xraypose.sample import SAMPLE_CT_PATH
 
@@ -59,8 +59,9 @@ def built_in(arguments):
     for kind, parts in pooled.items():
         show(f"Both people, {kind}", *map(np.concatenate, zip(*parts, strict=True)))
     for whole, name in ((False, "corners cut off"), (True, "whole")):
-        parts = [answers(classifier, film_trials(DATA, seed, whole)) for seed in range(FILM_TURNS)]
-        show(f"Real films, {name}", *map(np.concatenate, zip(*parts, strict=True)))
+        films = [trial for seed in range(FILM_TURNS) for trial in film_trials(DATA, seed, whole)]
+        show(f"Real films, {name}", *answers(classifier, films))
+        show(f"Real films, {name}; AP or PA", *answers(classifier, either_side(films)))
     show_speed(classifier, trials)
     for name, images in other_anatomy(DATA, 20).items():
         verdicts = [classifier.classify(image).verdict for image in images]
@@ -91,7 +92,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, help="default: both")
     parser.add_argument("--model", type=Path, help="measure this model instead")
-    parser.add_argument("--count", type=int, default=300, help="poses for each CT")
+    parser.add_argument("--count", type=int, default=200, help="poses for each CT")
     arguments = parser.parse_args()
     for name in [arguments.part] if arguments.part else parts:
         if name == "built-in" and not DATA.is_dir():

@@ -27,7 +27,9 @@ _KEPT_SHARE = 0.5
 _MOST_MODES = 6
 _LEAST_VOTE = 3e-3
 _POLARITY_CROPS = 3
-_FAMILIAR, _UNFAMILIAR = 0.9, 0.5
+_WORTH_A_NEGATIVE = 0.9
+# Other anatomy is far more often mistaken for familiar than the reverse, hence the high bar.
+_FAMILIAR, _UNFAMILIAR = 0.999, 0.5
 _SURE = 0.8
 
 
@@ -101,7 +103,7 @@ class Classifier:
     def _first_look(self, cropper: Cropper) -> tuple[_Look, bool]:
         """And whether it is at the negative. The network was taught not to know an image with dark bone."""
         look = self._look(cropper, self._first_crops, False)
-        if expit(look.familiarity.mean()) < _FAMILIAR:
+        if expit(look.familiarity.mean()) < _WORTH_A_NEGATIVE:
             few = self._first_crops[:: -(-len(self._first_crops) // _POLARITY_CROPS)]
             if self._look(cropper, few, True).familiarity.mean() > max(look.familiarity.mean(), 0):
                 return self._look(cropper, self._first_crops, True), True
