@@ -1,6 +1,6 @@
 """Fresh DRRs of training bodies. Each is upright and wider than needed, for `augment` to cut many from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
@@ -16,7 +16,6 @@ from xraypose.render.fourier import FourierRenderer
 from xraypose.render.pyramid import Density
 from xraypose.render.simulator import Simulator
 from xraypose.render.simulator_settings import SimulatorSettings
-from xraypose.render.tissues import bone_share, soft_tissue_share
 from xraypose_training.anatomy import Anatomy, middle_and_size
 from xraypose_training.settings import Settings
 
@@ -42,21 +41,12 @@ class View(NamedTuple):
     """The anatomy's size over the side."""
 
 
-class _FourierLayer(FourierRenderer):
-    def __init__(self, ct: Volume, density: Density) -> None:
-        super().__init__(ct, voxel_size=0, density=density)
-
-    def render(self, camera: Camera, voxel_size: float | None = None) -> np.ndarray:
-        return super().render(camera).clip(min=0)
-
-
 class _FourierSimulator(Simulator):
     """The same physics behind parallel rays."""
 
-    def __init__(self, ct: Volume) -> None:
-        super().__init__(ct)
-        self._soft_tissue = _FourierLayer(ct, soft_tissue_share)  # type: ignore[assignment]
-        self._bone = _FourierLayer(ct, bone_share)  # type: ignore[assignment]
+    def thickness_of(self, share: Density) -> Callable[[Camera], np.ndarray]:
+        renderer = FourierRenderer(self.ct, voxel_size=0, density=share)
+        return lambda camera: renderer.render(camera).clip(min=0)
 
 
 class _Studio:
@@ -66,11 +56,12 @@ class _Studio:
         self._settings, self._parallel = settings, settings.renderer == "fourier"
         self._middle, self._size = middle_and_size(body)
         self._renderer: Renderer | FourierRenderer
+        self._simulator: Simulator
         if self._parallel:
             self._renderer, self._simulator = FourierRenderer(body, voxel_size=0), _FourierSimulator(body)
         else:
             self._renderer = Renderer(body, backend=backend)
-            self._simulator = Simulator(body, backend=backend, voxel_size=0)  # type: ignore[assignment]
+            self._simulator = Simulator(body, backend=backend, voxel_size=0)
 
     def view(self, rng: np.random.Generator, standard: bool) -> View:
         camera = self._standard_camera(rng) if standard else self._any_camera(rng)

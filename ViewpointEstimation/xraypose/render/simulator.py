@@ -1,5 +1,7 @@
 """Realistic radiographs of a CT, in the manner of DeepDRR (Unberath et al., 2018) but with no networks."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from xraypose.render.cone import Renderer
 from xraypose.render.detector import recorded, scattered
 from xraypose.render.display import displayed
 from xraypose.render.instruments import steel_thickness
+from xraypose.render.pyramid import Density
 from xraypose.render.simulator_settings import SimulatorSettings
 from xraypose.render.spectrum import Beam
 from xraypose.render.tissues import bone_share, soft_tissue_share
@@ -39,9 +42,14 @@ class Simulator:
     """
 
     def __init__(self, ct: Volume, *, backend: str | None = None, voxel_size: float | None = None) -> None:
-        self.ct, self._voxel_size = ct, voxel_size
-        self._soft_tissue = Renderer(ct, backend=backend, density=soft_tissue_share)
-        self._bone = Renderer(ct, backend=backend, density=bone_share)
+        self.ct, self._backend, self._voxel_size = ct, backend, voxel_size
+        self._soft_tissue, self._bone = self.thickness_of(soft_tissue_share), self.thickness_of(bone_share)
+
+    def thickness_of(self, share: Density) -> Callable[[Camera], np.ndarray]:
+        """Renders the millimetres of one material along each ray. A subclass may use another renderer."""
+        return partial(
+            Renderer(self.ct, backend=self._backend, density=share).render, voxel_size=self._voxel_size
+        )
 
     def simulate(
         self, camera: Camera, rng: np.random.Generator, settings: SimulatorSettings | None = None
@@ -60,9 +68,7 @@ class Simulator:
         """The physics alone. The detector is flat-fielded, so the bare beam is even."""
         size, spacing = camera.image_size, camera.pixel_spacing
         beam = Beam(settings.kvp, settings.aluminium, settings.copper)
-        soft_tissue, bone = (
-            r.render(camera, voxel_size=self._voxel_size) for r in (self._soft_tissue, self._bone)
-        )
+        soft_tissue, bone = self._soft_tissue(camera), self._bone(camera)
         tissue = soft_tissue + bone
         layers = {"soft_tissue": soft_tissue, "bone": bone, "air": np.maximum(camera.sdd - tissue, 0)}
         candidates = [tissue > _THINNEST_ANATOMY_MM]
