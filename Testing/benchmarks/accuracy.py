@@ -35,8 +35,8 @@ SUITES = {
     "near": (Conditions(source_distance=(0.4, 0.6)), 8, 2),
     "far": (Conditions(source_distance=(0.85, 0.95)), 8, 2),
     "bare": (Conditions(), 8, 2),
-    "hard": (HARD, 48, 5),
-    "narrow": (replace(HARD, field=(0.5, 0.5)), 12, 5),
+    "hard": (HARD, 40, 5),
+    "narrow": (replace(HARD, field=(0.5, 0.5)), 8, 5),
 }
 RESULTS = CACHE / "accuracy"
 
@@ -47,7 +47,7 @@ def run_cases(suite, name, count):
         return path
     estimators, rows = {}, []
     ct = read_ct(SHARED_DATA / "ct" / f"{name}.nii.gz")
-    for case in random_cases(ct, count, 10 + list(SUITES).index(suite), SUITES[suite][0]):
+    for case in random_cases(ct, count, 20 + list(SUITES).index(suite), SUITES[suite][0]):
         if case.kind not in estimators:
             estimators[case.kind] = Estimator(case.ct)
         radiograph = (

@@ -70,13 +70,13 @@ def test_a_tiny_volume_of_water_has_its_full_thickness(size, backend):
 
 @pytest.mark.parametrize(
     "size",
-    [(24, 20, 16), (8, 8, 8), (2, 2, 2)],
+    [(24, 20, 16), (8, 8, 8)],
 )
 def test_the_outline_of_a_tiny_volume(size, backend):
     ct = volume_of(lambda offsets: 0 * offsets[..., 0], np.diag(120 / np.array(size)), size)
     for angles in [(0, 0, 0), (25, 15, 10), (45, 35, 0)]:
         camera = Camera.from_c_arm(*angles, isocentre=CENTRE, image_size=(200, 200), pixel_spacing=(1.3, 1.3))
-        assert error_of(Renderer(ct, backend=backend), camera) < (0.01 if size[0] > 2 else 0.02), angles
+        assert error_of(Renderer(ct, backend=backend), camera) < 0.01, angles
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,25 @@ def test_a_volume_that_is_not_in_hounsfield_units(ct, simulator):
     assert_found(Estimator(per_mm).estimate(shoot(simulator, truth)), truth, ct)
 
 
+def test_a_body_is_not_taken_for_its_own_reflection(ct):
+    half = ct.size[0] // 2
+    voxels = ct.voxels.copy()
+    voxels[..., half:] = 0.7 * ct.voxels[..., :half][..., ::-1] + 0.3 * ct.voxels[..., half:]
+    body, truth = Volume(voxels, ct.ras_from_ijk), view(ct, 145, 10, 5, mirrored=True)
+    radiograph = shoot(Simulator(body), truth, CLUTTER)
+    reflected = Camera.from_projection(
+        truth.projection
+        @ body.ras_from_ijk
+        @ np.array([[-1, 0, 0, 2 * half - 1], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+        @ np.linalg.inv(body.ras_from_ijk),
+        truth.image_size,
+        truth.pixel_spacing,
+    )
+    estimator = Estimator(body)
+    assert estimator.refine(radiograph, reflected).verdict != "reliable"
+    assert_found(estimator.estimate(radiograph), truth, ct)
+
+
 def test_a_wrong_hint_does_not_mislead(ct, estimator, simulator):
     truth = view(ct, 40, 10, 0)
     result = estimator.estimate(shoot(simulator, truth), hints=[view(ct, -140, -10, 0).rotation])

@@ -32,12 +32,17 @@ class Candidate:
         ray = centre - camera.source
         if camera.table_axis is not None:
             ray -= camera.rotation[camera.table_axis] * (ray @ camera.rotation[camera.table_axis])
-        reflection = np.eye(3) - 2 * np.outer(ray, ray) / (ray @ ray)
-        rotation, intrinsics = (
+        return self.reflected(ray, centre)
+
+    def reflected(self, normal: np.ndarray, point: np.ndarray) -> "Candidate":
+        """The mirrored camera that sees the same image of the CT's reflection in a RAS plane."""
+        (camera,) = self.cameras
+        reflection = np.eye(3) - 2 * np.outer(normal, normal) / (normal @ normal)
+        rotation, source = (
             np.diag([-1, 1, 1]) @ camera.rotation @ reflection,
-            camera.intrinsics * [-1, 1, 1],
+            point + reflection @ (camera.source - point),
         )
-        twin = replace(camera, rotation=rotation, source=camera.source + 2 * ray, intrinsics=intrinsics)
+        twin = replace(camera, rotation=rotation, source=source).with_mirror(not camera.mirrored)
         return replace(self, cameras=(twin,))
 
     def carried(self, turn: np.ndarray, centre: np.ndarray, shift: np.ndarray | float = 0.0) -> "Candidate":

@@ -25,6 +25,7 @@ _SETTLE = Descent(steps=6, tolerance=0.05, weighs_agreement=False)
 _COMPARE = Descent(steps=8, tolerance=0.03, weighs_agreement=True)
 _JUDGE = Descent(steps=4, tolerance=0.03, weighs_agreement=True)
 _POLISH = Descent(steps=8, tolerance=0.015, weighs_agreement=True)
+_RIGHT = np.array([1.0, 0, 0])
 _LEADERS = 5
 _CLOSE_SCORE = 0.7
 _NUDGE_DEGREES, _NUDGE_SHARE = 8, 0.08
@@ -63,7 +64,7 @@ class Contest:
         return len(self._best([*before, *self.leaders[:2]], 4)) > len(before)
 
     def challenge(self, holder: Candidate) -> None:
-        """Let in a pose's neighbours: a search most often stops short out of the plane or along a bone."""
+        """Let in the poses that a search most often takes this one for: its neighbours and its twins."""
         structure, rotation = self._structure, holder.camera.rotation
         pivot, length = structure.centre_in_view(holder.camera), structure.long_axis
         axes = np.concatenate([rotation[:2], -rotation[:2], [2 * length, -2 * length]])
@@ -81,6 +82,13 @@ class Contest:
             _SETTLE,
         )
         self._compare(self._best(settled, _LEADERS))
+        if len(holder.cameras) == 1:
+            # A body's left resembles its right, down to the texture of the spine.
+            swapped = holder.reflected(_RIGHT, structure.centre)
+            rivals = [swapped.mirror_twin(structure.centre_in_view(swapped.camera))] + [
+                swapped
+            ] * self._mirror_is_open
+            self._compare([self.approach([rival]) for rival in rivals])
         if structure.is_long:
             spins = Rotation.from_rotvec(np.outer(np.arange(20, 360, 20), length), degrees=True).as_matrix()
             self.enter([holder.carried(spin, pivot) for spin in spins], _SIFT_PIXELS)

@@ -185,7 +185,7 @@ class Estimator:
                 if not judge(finalists).is_beyond_doubt and finalists[0].evidence.correlation > _HOPELESS:
                     contest.challenge(finalists[0].candidate)
                     finalists = contest.final()
-            if judge(finalists).ends_search(was_exhaustive=sweep.views.is_exhaustive):
+            if judge(finalists).ends_search(sweep.completes_pass):
                 break
         return finalists
 

@@ -28,7 +28,7 @@ class ViewSet:
     along_table: bool = False
     """The cameras are a localizer's, with the table along the body."""
     is_exhaustive: bool = True
-    """False if the views only follow a hint, and so would miss any rival elsewhere."""
+    """False if the views only follow a hint."""
     ends_in_air: bool = False
     """See `Candidate.ends_in_air`."""
 
@@ -41,6 +41,8 @@ class Sweep:
     mirrored: bool = False
     reach: float = np.inf
     """How far the middle of the field may be from the CT's, as a share of the anatomy's width."""
+    completes_pass: bool = False
+    """With it, every rotation has been tried in every mirror, so a rival elsewhere would have shown."""
     is_last_resort: bool = False
     """Worth making only while nothing matches at all."""
 
@@ -91,7 +93,11 @@ def sweeps(target: Target, anatomy_width: float, hints: Sequence[np.ndarray] = (
         passes.append(Sweep(_SQUARE, _band(float(np.mean(usual)), 5, 1.085), is_last_resort=True))
     likely = bool(radiograph.likely_mirrored)
     mirrors = [likely, not likely] if radiograph.mirrored is None else [radiograph.mirrored]
-    plan = [replace(sweep, mirrored=mirrored) for sweep in passes for mirrored in mirrors]
+    plan = [
+        replace(sweep, mirrored=mirrored, completes_pass=mirrored == mirrors[-1])
+        for sweep in passes
+        for mirrored in mirrors
+    ]
     if radiograph.c_arm_angles is not None:
         beam = rotation_from_c_arm(radiograph.c_arm_angles).as_matrix()
         plan.insert(1, Sweep(_around([beam], _THOROUGH.rolls), usual, mirrors[0]))

@@ -12,7 +12,8 @@ from xraypose.estimate.evidence import Evidence
 from xraypose.geometry.metrics import geodesic_degrees
 from xraypose.io.result import Verdict
 
-# In standard errors. On the tuning CTs no wrong pose had a significance above 4.4.
+# In standard errors. Unrelated poses stayed below 4.4 on the tuning CTs. A pose's twins can reach more, so
+# they are always made its rivals.
 _RELIABLE_SIGNIFICANCE, _RELIABLE_LEAD = 5.0, 3.3
 _POSSIBLE_SIGNIFICANCE = 4.0
 # Another person's anatomy, laid on as well as it goes, stayed below this.
@@ -38,8 +39,8 @@ class Judgement:
     def is_beyond_doubt(self) -> bool:
         return self.margin >= _BEYOND_DOUBT
 
-    def ends_search(self, was_exhaustive: bool) -> bool:
-        return self.is_beyond_doubt or (was_exhaustive and self.verdict == "reliable")
+    def ends_search(self, pass_is_complete: bool) -> bool:
+        return self.is_beyond_doubt or (pass_is_complete and self.verdict == "reliable")
 
 
 def judge(finalists: Sequence[Finalist]) -> Judgement:
