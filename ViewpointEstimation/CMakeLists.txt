@@ -62,6 +62,7 @@ set(MODULE_PYTHON_SCRIPTS
   ViewpointEstimationLib/panel/__init__.py
   xraypose/__init__.py
   xraypose/__main__.py
+  xraypose/blas.py
   xraypose/cli/__init__.py
   xraypose/cli/accuracy_plot.py
   xraypose/cli/classify.py

@@ -22,7 +22,7 @@ HIDE = {"numba": "", "scipy": "sys.modules['numba'] = None; "}
 def whole_command(backend, ct_path, xray, camera):
     """Seconds, and peak megabytes."""
     geometry = ["--sdd", str(camera.sdd), "--pixel-spacing", str(camera.pixel_spacing[0])]
-    arguments = ["estimate", ct_path, xray, "--out", xray.parent / "out", *geometry]
+    arguments = ["estimate", ct_path, xray, "--out", xray.parent / "out", "--redo", *geometry]
     start = perf_counter()
     process = subprocess.Popen(
         [sys.executable, "-c", COMMAND.format(HIDE[backend]), *arguments], stdout=subprocess.DEVNULL

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from xraypose.blas import one_blas_thread
 from xraypose.errors import InputError
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.contest import Contest
@@ -220,4 +221,5 @@ def _starts(target: Target, cameras: Sequence[Camera]) -> list[Candidate]:
 
 
 def _paced(work: Callable[[_Pacer], Value], progress: Progress | None) -> Value:
-    return run_with_progress(lambda report: work(_Pacer(report)), progress)
+    with one_blas_thread():
+        return run_with_progress(lambda report: work(_Pacer(report)), progress)

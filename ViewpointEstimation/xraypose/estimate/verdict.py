@@ -79,7 +79,7 @@ def _rivalry(chosen: Candidate, rival: Candidate, lead: float) -> str:
 
 
 def judge_followed(followed: Finalist, key: Sequence[Finalist]) -> Judgement | None:
-    """The verdict on a frame that was followed from a `key` frame's finalists, or None if the track is lost."""
+    """The verdict on a frame followed from a `key` frame's finalists, or None if the track is lost."""
     judgement, now, then = judge(key), followed.evidence, key[0].evidence
     holds = now.texture > 0.7 * then.texture and now.correlation > 0.8 * then.correlation
     still_reliable = judgement.verdict != "reliable" or now.significance >= _RELIABLE_SIGNIFICANCE
