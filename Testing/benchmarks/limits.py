@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 import SimpleITK as sitk
-from inputs import full_size_ct_path
 from PIL import Image
 
 import xraypose
+from benchmarks.inputs import full_size_ct_path
 from dicom_writer import dicom, write_dicom
 from xraypose.sample import SAMPLE_CT_PATH
 
