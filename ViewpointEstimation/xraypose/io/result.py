@@ -20,7 +20,7 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """Error bars that hold about 95 % of errors, given that the pose is the right one and the body rigid.
+    """Error bars that hold nearly all errors, given that the pose is the right one and the body rigid.
 
     They are about and along the camera's x, y and z, for the middle of the anatomy in view.
     """
