@@ -31,7 +31,7 @@ class ResultSection(Section):
         # A form gives wrapped fields more height than it has asked for, which cuts off the table.
         self.anglesLabel.wordWrap = self.errorsLabel.wordWrap = self.estimatedLabel.wordWrap = False
         self.errorsLabel.toolTip = (
-            "About 95 % of errors lie within these, if the pose is the right one and the geometry is true. "
+            "Nearly all errors lie within these, if the pose is the right one and the geometry is true. "
             "They are for the middle of the anatomy in view."
         )
         self.estimatedLabel.toolTip = "What was neither read nor given, and was worked out from the image."
