@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from xraypose import Radiograph, Renderer, read_ct, read_radiograph
 from xraypose.estimate.cases import KINDS, Conditions, random_cases
-from xraypose.estimate.classifier_modes import OPPOSITE
+from xraypose.estimate.classify.modes import OPPOSITE
 from xraypose.geometry.metrics import geodesic_degrees
 from xraypose.geometry.rotations import named_view, rotation_from_c_arm
 

@@ -82,14 +82,22 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/__init__.py
   xraypose/estimate/batch.py
   xraypose/estimate/bones.py
-  xraypose/estimate/camera_inputs.py
   xraypose/estimate/candidate.py
   xraypose/estimate/cases.py
-  xraypose/estimate/classifier.py
-  xraypose/estimate/classifier_batch.py
-  xraypose/estimate/classifier_crops.py
-  xraypose/estimate/classifier_modes.py
-  xraypose/estimate/classifier_session.py
+  xraypose/estimate/classify/__init__.py
+  xraypose/estimate/classify/batch.py
+  xraypose/estimate/classify/classifier.py
+  xraypose/estimate/classify/crops.py
+  xraypose/estimate/classify/modes.py
+  xraypose/estimate/classify/retrieve.py
+  xraypose/estimate/classify/session.py
+  xraypose/estimate/cohort/__init__.py
+  xraypose/estimate/cohort/camera_inputs.py
+  xraypose/estimate/cohort/job_list.py
+  xraypose/estimate/cohort/solver.py
+  xraypose/estimate/cohort/stamps.py
+  xraypose/estimate/cohort/subject.py
+  xraypose/estimate/cohort/workers.py
   xraypose/estimate/contest.py
   xraypose/estimate/correlator.py
   xraypose/estimate/echoes.py
@@ -100,24 +108,18 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/features.py
   xraypose/estimate/field.py
   xraypose/estimate/job.py
-  xraypose/estimate/job_list.py
   xraypose/estimate/matching.py
   xraypose/estimate/outcome.py
   xraypose/estimate/plan.py
   xraypose/estimate/preparation.py
   xraypose/estimate/refine.py
-  xraypose/estimate/retrieve.py
   xraypose/estimate/rig.py
   xraypose/estimate/scan_extent.py
   xraypose/estimate/search.py
-  xraypose/estimate/solver.py
-  xraypose/estimate/stamps.py
   xraypose/estimate/structure.py
-  xraypose/estimate/subject.py
   xraypose/estimate/target.py
   xraypose/estimate/verdict.py
   xraypose/estimate/view.py
-  xraypose/estimate/workers.py
   xraypose/geometry/__init__.py
   xraypose/geometry/camera.py
   xraypose/geometry/metrics.py

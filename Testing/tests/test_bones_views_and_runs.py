@@ -14,9 +14,10 @@ from scipy.spatial.transform import Rotation
 import xraypose
 from xraypose import Camera, Estimator, Result
 from xraypose.cli import main
-from xraypose.estimate import evaluation, solver
+from xraypose.estimate import evaluation
 from xraypose.estimate.batch import estimate_files
 from xraypose.estimate.cases import Conditions
+from xraypose.estimate.cohort import solver
 from xraypose.geometry.metrics import projected_error
 from xraypose.io.result import Uncertainty
 from xraypose.io.result_files import write_camera

@@ -15,7 +15,7 @@ from scipy import ndimage
 from classifier_trials import answers, drr_trials, either_side, film_trials, other_anatomy
 from xraypose import Camera, Classifier, Estimator, InputError, Radiograph, Simulator, read_ct
 from xraypose.cli import main
-from xraypose.estimate.classifier_modes import OPPOSITE
+from xraypose.estimate.classify.modes import OPPOSITE
 from xraypose.geometry.metrics import geodesic_degrees
 from xraypose.io import model_file
 from xraypose.sample import SAMPLE_CT_PATH

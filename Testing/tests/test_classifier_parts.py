@@ -8,9 +8,9 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from xraypose import Camera, Radiograph
-from xraypose.estimate.classifier_crops import Crop, Cropper
-from xraypose.estimate.classifier_modes import OPPOSITE, strongest_modes
-from xraypose.estimate.retrieve import viewpoint_distance
+from xraypose.estimate.classify.crops import Crop, Cropper
+from xraypose.estimate.classify.modes import OPPOSITE, strongest_modes
+from xraypose.estimate.classify.retrieve import viewpoint_distance
 from xraypose.geometry.rotations import rotation_from_c_arm
 from xraypose.geometry.samplers import even_rotations
 

@@ -21,9 +21,9 @@ import xraypose
 from dicom_writer import write_dicom, write_series
 from xraypose import Camera, Result
 from xraypose.cli import main, workers
-from xraypose.estimate import solver
+from xraypose.estimate.cohort import solver
+from xraypose.estimate.cohort.workers import Queue
 from xraypose.estimate.job import Job
-from xraypose.estimate.workers import Queue
 from xraypose.geometry.metrics import projected_error
 from xraypose.sample import SAMPLE_CT_PATH
 
@@ -114,7 +114,8 @@ def test_in_a_folder_of_subjects_each_x_ray_goes_with_its_own_ct(solved):
 def test_a_table_is_grouped_by_ct_and_outlives_every_kind_of_bad_row(solved, monkeypatch, capsys):
     reads = []
     monkeypatch.setattr(
-        "xraypose.estimate.subject.read_ct", lambda p, *a, **k: reads.append(p.name) or xraypose.read_ct(p)
+        "xraypose.estimate.cohort.subject.read_ct",
+        lambda p, *a, **k: reads.append(p.name) or xraypose.read_ct(p),
     )
     ct("t/a.nrrd")
     ct("t/b.nrrd")

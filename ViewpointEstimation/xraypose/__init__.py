@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from xraypose.errors import InputError as InputError
-    from xraypose.estimate.classifier import Classifier as Classifier
+    from xraypose.estimate.classify.classifier import Classifier as Classifier
     from xraypose.estimate.estimator import Estimator as Estimator
     from xraypose.estimate.export import export_camera as export_camera
     from xraypose.geometry.camera import Camera as Camera
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "Camera": "geometry.camera",
     "Classification": "io.classification",
-    "Classifier": "estimate.classifier",
+    "Classifier": "estimate.classify.classifier",
     "Estimator": "estimate.estimator",
     "FourierRenderer": "render.fourier",
     "InputError": "errors",

@@ -9,8 +9,8 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch.nn import functional
 
-from xraypose.estimate.classifier_crops import UPRIGHT_DEGREES
-from xraypose.estimate.classifier_modes import OPPOSITE
+from xraypose.estimate.classify.crops import UPRIGHT_DEGREES
+from xraypose.estimate.classify.modes import OPPOSITE
 from xraypose_training.networks import blur_matrix
 from xraypose_training.settings import Settings
 from xraypose_training.views import MARGIN

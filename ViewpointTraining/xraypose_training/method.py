@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from xraypose.estimate.classifier_modes import strongest_modes
+from xraypose.estimate.classify.modes import strongest_modes
 from xraypose_training.labels import class_rotations
 from xraypose_training.settings import Settings
 

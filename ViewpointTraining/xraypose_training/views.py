@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xraypose.estimate.classifier_crops import unit_range
+from xraypose.estimate.classify.crops import unit_range
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.rotations import rotation_from_c_arm
 from xraypose.geometry.volume import Volume

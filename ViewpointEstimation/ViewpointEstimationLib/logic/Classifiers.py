@@ -9,7 +9,7 @@ from ViewpointEstimationLib.logic.Outputs import Outputs
 from ViewpointEstimationLib.logic.Parameters import Node, Parameters
 from ViewpointEstimationLib.logic.RadiographInput import RadiographInput
 from xraypose.errors import InputError
-from xraypose.estimate.classifier import Classifier
+from xraypose.estimate.classify.classifier import Classifier
 from xraypose.geometry.volume import Volume
 from xraypose.io.classification import Classification, classification_to_json
 from xraypose.io.files import blaming

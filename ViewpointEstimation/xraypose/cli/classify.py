@@ -10,8 +10,8 @@ from xraypose.cli.console import complain, progress_bar, say
 from xraypose.cli.options import within
 
 if TYPE_CHECKING:
-    from xraypose.estimate.classifier import Classifier
-    from xraypose.estimate.classifier_batch import Classified
+    from xraypose.estimate.classify.batch import Classified
+    from xraypose.estimate.classify.classifier import Classifier
 
 HELP: dict[str, Any] = {
     "help": "tell each X-ray's viewpoint with a trained network and no CT",
@@ -48,13 +48,13 @@ def add_model_options(parser: ArgumentParser) -> None:
 
 
 def classifier_from(arguments: Namespace) -> "Classifier":
-    from xraypose.estimate.classifier import DEFAULT_CROPS, Classifier
+    from xraypose.estimate.classify.classifier import DEFAULT_CROPS, Classifier
 
     return Classifier(arguments.model, crops=arguments.crops or DEFAULT_CROPS)
 
 
 def run(arguments: Namespace) -> int:
-    from xraypose.estimate.classifier_batch import classify_files
+    from xraypose.estimate.classify.batch import classify_files
     from xraypose.io.files import printable
 
     classifier, tally = classifier_from(arguments), Counter[str]()

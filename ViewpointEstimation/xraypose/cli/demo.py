@@ -26,8 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    from xraypose.estimate.cohort.solver import overlay_of
     from xraypose.estimate.estimator import Estimator
-    from xraypose.estimate.solver import overlay_of
     from xraypose.geometry import metrics
     from xraypose.geometry.volume import TISSUE_HU
     from xraypose.io.overlay import png_of, pose_in_words

@@ -126,7 +126,7 @@ def _add_bones_views_and_runs(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from xraypose.cli.workers import start_workers
     from xraypose.estimate.batch import run_jobs
-    from xraypose.estimate.job_list import WrongCall
+    from xraypose.estimate.cohort.job_list import WrongCall
     from xraypose.io.files import printable
     from xraypose.threads import run_with_progress
 
@@ -139,7 +139,7 @@ def run(arguments: Namespace) -> int:
         except WrongCall as error:
             raise UsageError(str(error)) from None
         if arguments.model:  # a bad one is refused once, not for every image
-            from xraypose.estimate.classifier import Classifier
+            from xraypose.estimate.classify.classifier import Classifier
 
             Classifier(arguments.model, crops=1)
         if cohort.ignored:
@@ -163,8 +163,8 @@ def run(arguments: Namespace) -> int:
 def _cohort(arguments: Namespace) -> "Cohort":
     from xraypose.cli.cohort_table import Cohort
     from xraypose.cli.points_table import read_points
+    from xraypose.estimate.cohort.job_list import check_options, jobs_for
     from xraypose.estimate.job import Job
-    from xraypose.estimate.job_list import check_options, jobs_for
 
     geometry = {name: getattr(arguments, name) for name in ("sdd", "sod", "pixel_spacing", "mirrored")}
     geometry["principal_point"] = arguments.principal_point and tuple(arguments.principal_point)

@@ -13,8 +13,8 @@ from xraypose.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
-    from xraypose.estimate.classifier import Classifier
-    from xraypose.estimate.classifier_batch import Classified
+    from xraypose.estimate.classify.batch import Classified
+    from xraypose.estimate.classify.classifier import Classifier
 
 HELP: dict[str, Any] = {
     "help": "find the X-rays whose viewpoint is nearest to an image's or to a named view",
@@ -37,8 +37,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from xraypose.estimate.classifier_batch import classify_each, distinct_xrays
-    from xraypose.estimate.retrieve import Match, nearest
+    from xraypose.estimate.classify.batch import classify_each, distinct_xrays
+    from xraypose.estimate.classify.retrieve import Match, nearest
     from xraypose.io.files import identity, make_folder, printable
     from xraypose.io.tables import write_csv
 

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 from xraypose.errors import InputError
 
 if TYPE_CHECKING:
+    from xraypose.estimate.cohort.workers import Workers
     from xraypose.estimate.job import Answer, Job
-    from xraypose.estimate.workers import Workers
 
 _ALL_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Starting a process and preparing its CT costs about as much as one image.
@@ -26,7 +26,7 @@ _CLUSTER_SECONDS = 30
 
 def start_workers(jobs: list["Job"], count: int | None = None, scheduler: str | None = None) -> "Workers":
     """By default a process for each core, as far as there are jobs and free memory for them."""
-    from xraypose.estimate.workers import OneThread, chains
+    from xraypose.estimate.cohort.workers import OneThread, chains
 
     if scheduler:
         return Cluster(scheduler)
@@ -60,7 +60,7 @@ class Processes:
         return range(self._count)
 
     def submit(self, name: Hashable, job: "Job", run_id: str) -> Future[list["Answer"]]:
-        from xraypose.estimate.solver import solve_on_worker
+        from xraypose.estimate.cohort.solver import solve_on_worker
 
         with suppress(KeyError, BrokenExecutor):
             return self._pools[name].submit(solve_on_worker, job, run_id)
@@ -119,7 +119,7 @@ class Cluster:
         return self._names
 
     def submit(self, name: Hashable, job: "Job", run_id: str) -> Future[list["Answer"]]:
-        from xraypose.estimate.solver import solve_on_worker
+        from xraypose.estimate.cohort.solver import solve_on_worker
 
         executor = self._client.get_executor(workers=[name], allow_other_workers=True, pure=False)
         return executor.submit(solve_on_worker, job.with_paths(Path.absolute), run_id)

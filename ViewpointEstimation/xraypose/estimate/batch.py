@@ -9,10 +9,10 @@ from typing import Any
 from uuid import uuid4
 
 from xraypose.errors import InputError
+from xraypose.estimate.cohort.job_list import jobs_for, named, names_of
+from xraypose.estimate.cohort.stamps import Stamper
+from xraypose.estimate.cohort.workers import OneThread, Queue, Workers
 from xraypose.estimate.job import Answer, CtError, Job
-from xraypose.estimate.job_list import jobs_for, named, names_of
-from xraypose.estimate.stamps import Stamper
-from xraypose.estimate.workers import OneThread, Queue, Workers
 from xraypose.io.files import FileError, PathLike
 from xraypose.io.radiograph_file import RadiographFile
 from xraypose.io.result import Result

@@ -11,11 +11,11 @@ from PIL import Image
 
 from xraypose.errors import InputError
 from xraypose.estimate.bones import joints
-from xraypose.estimate.camera_inputs import calibrations_for, camera_for, completed_by, with_guesses
-from xraypose.estimate.classifier import Classifier
+from xraypose.estimate.classify.classifier import Classifier
+from xraypose.estimate.cohort.camera_inputs import calibrations_for, camera_for, completed_by, with_guesses
+from xraypose.estimate.cohort.subject import Batch, Subject
 from xraypose.estimate.estimator import Estimator
 from xraypose.estimate.job import Answer, Job
-from xraypose.estimate.subject import Batch, Subject
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import Volume
 from xraypose.io.files import blaming

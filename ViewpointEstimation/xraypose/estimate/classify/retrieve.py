@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xraypose.estimate.classifier_batch import Classified
-from xraypose.estimate.classifier_modes import OPPOSITE
+from xraypose.estimate.classify.batch import Classified
+from xraypose.estimate.classify.modes import OPPOSITE
 from xraypose.geometry.metrics import geodesic_degrees
 from xraypose.io.result import Verdict
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from xraypose.estimate.classifier import Classifier
+from xraypose.estimate.classify.classifier import Classifier
+from xraypose.estimate.cohort.stamps import Stamper
 from xraypose.estimate.job import Job
-from xraypose.estimate.stamps import Stamper
 from xraypose.io.classification import Classification
 from xraypose.io.classification_folder import ClassificationFolder
 from xraypose.io.files import FileError, PathLike, blaming, identity

@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from scipy.special import expit, softmax
 
 from xraypose.errors import InputError
-from xraypose.estimate.classifier_crops import UPRIGHT_DEGREES, Crop, Cropper, spread_crops
-from xraypose.estimate.classifier_modes import strongest_modes
-from xraypose.estimate.classifier_session import Session
+from xraypose.estimate.classify.crops import UPRIGHT_DEGREES, Crop, Cropper, spread_crops
+from xraypose.estimate.classify.modes import strongest_modes
+from xraypose.estimate.classify.session import Session
 from xraypose.geometry.rotations import c_arm_from_rotation
 from xraypose.io.classification import Classification, Mode
 from xraypose.io.files import PathLike

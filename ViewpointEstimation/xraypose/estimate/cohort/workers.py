@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Protocol
 
+from xraypose.estimate.cohort.solver import Solver
 from xraypose.estimate.job import Answer, Job
-from xraypose.estimate.solver import Solver
 
 
 class Workers(Protocol):

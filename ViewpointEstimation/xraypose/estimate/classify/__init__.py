@@ -1,0 +1,1 @@
+"""Running a trained classifier: a viewpoint with no CT."""
