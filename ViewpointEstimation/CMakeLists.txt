@@ -123,6 +123,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/geometry/__init__.py
   xraypose/geometry/camera.py
   xraypose/geometry/metrics.py
+  xraypose/geometry/projections.py
   xraypose/geometry/resection.py
   xraypose/geometry/rotations.py
   xraypose/geometry/samplers.py
@@ -201,6 +202,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/render/spectrum.py
   xraypose/render/tissue_motion.py
   xraypose/render/tissues.py
+  xraypose/render/warping.py
   xraypose/sample.py
   xraypose/threads.py
   )

@@ -7,25 +7,6 @@ import numpy as np
 import pytest
 
 from xraypose import Camera, Renderer
-from xraypose.render.kernel import Taps, kernel_type
-
-
-@pytest.mark.full
-@pytest.mark.parametrize(("axis", "slab_size"), [(0, 5), (1, 5), (0, 2), (1, 3)])
-def test_sums_agree_with_scipys(axis, slab_size, monkeypatch):
-    pytest.importorskip("torch")
-    monkeypatch.setattr("xraypose.render.kernel_torch._CHUNK_VALUES", 300)
-    rng = np.random.default_rng(0)
-    voxels = rng.random((8, 9, 10), np.float32)
-    rows, columns = (
-        Taps(rng.integers(0, 7, (5, count), np.int32), *rng.random((2, 5, count), np.float32))
-        for count in (11, 13)
-    )
-    ours, theirs = (
-        kernel_type(backend)(voxels).sum_slices(axis, 2, rows, columns, slab_size)
-        for backend in ("torch", "scipy")
-    )
-    np.testing.assert_allclose(ours, theirs, rtol=1e-5)
 
 
 @pytest.mark.full

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from functools import cache
-from threading import Event
+from threading import Event, current_thread
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -16,6 +16,7 @@ Progress = Callable[[float, str], object]
 # Past eight threads, memory bandwidth and the interpreter lock leave nothing to gain.
 CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 _REPORT_SECONDS = 0.04
+_THREAD_NAME = "xraypose-core"
 
 
 def ignore_progress(done: float, step: str) -> None:
@@ -25,11 +26,19 @@ def ignore_progress(done: float, step: str) -> None:
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """One pool for each process: a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(CORES, thread_name_prefix="xraypose")
+    return ThreadPoolExecutor(CORES, thread_name_prefix=_THREAD_NAME)
+
+
+def free_cores() -> int:
+    """How many cores `map_on_cores` would use from here. Work that is already shared out keeps to its own."""
+    return 1 if current_thread().name.startswith(_THREAD_NAME) else CORES
 
 
 def map_on_cores(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
-    """`function` of each item, in order. It should release the interpreter lock, and not call this."""
+    """`function` of each item, in order. It should release the interpreter lock, and may call this again."""
+    items = list(items)
+    if len(items) == 1 or free_cores() == 1:
+        return [function(item) for item in items]
     return list(_pool(os.getpid()).map(function, items))
 
 

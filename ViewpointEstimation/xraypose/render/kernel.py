@@ -1,9 +1,9 @@
-"""What a back end must do: resample a run of slices along two axes, and add them up."""
+"""What a back end must do: add up resampled slices, and warp images."""
 
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -12,25 +12,33 @@ from xraypose.errors import InputError
 BACKENDS = ("numba", "scipy", "torch")
 
 
-class Taps(NamedTuple):
-    """Linear interpolation along one axis of each slice: `low * v[index] + high * v[index + 1]`.
+class Stack(NamedTuple):
+    """A volume cut into slices. Column c of slice s is `columns[s * slice_step + c * column_step]`."""
 
-    Each array is [slice, sample]. The index is int32 and always valid; the weights are float32, and zero
-    for a sample outside the volume.
-    """
-
-    index: np.ndarray  # type: ignore[assignment]
-    low: np.ndarray
-    high: np.ndarray
+    columns: np.ndarray
+    """Float32 [column of any slice, row], in C order."""
+    slice_step: int
+    column_step: int
+    column_count: int
 
 
 class Kernel(Protocol):
-    """Holds one volume, [k, j, i] float32 in C order, to be cut across its first or its second axis."""
+    def sum_slices(
+        self, stack: Stack, lines: np.ndarray, counts: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """The weighted sum of the slices along grids of rays; float32 [view, channel, row, column].
 
-    def __init__(self, voxels: np.ndarray) -> None: ...
+        `lines` and `counts` are those of `RayGrids`, and `weights` is [view, channel, slice]. Each view's
+        grid is padded, with any finite values, to at least the largest.
+        """
+        ...
 
-    def sum_slices(self, axis: int, first: int, rows: Taps, columns: Taps, slab_size: int) -> np.ndarray:
-        """The sum of each `slab_size` resampled slices from `first` on; float32 [slab, row, column]."""
+    def warp(self, images: np.ndarray, old_from_new: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """Bilinear samples of `images` [view or 1, channel, row, column], as the same four axes.
+
+        `old_from_new` is (n, 3, 4), from (column, row, 1, column * row) to a homogeneous (column, row).
+        A sample is zero outside the image's pixels, and where its third coordinate is not positive.
+        """
         ...
 
 
@@ -39,7 +47,7 @@ def default_backend() -> str:
 
 
 @cache
-def kernel_type(backend: str) -> type[Kernel]:
+def kernel_for(backend: str) -> Kernel:
     if backend not in BACKENDS:
         raise InputError(f"there is no back end called {backend!r}; choose from {', '.join(BACKENDS)}")
-    return import_module(f"xraypose.render.kernel_{backend}").SliceKernel
+    return cast(Kernel, import_module(f"xraypose.render.kernel_{backend}"))
