@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
-from scipy.spatial.transform import Rotation
 
 from exact_rays import exact_projection, rms_of_peak
 from phantoms import CENTRE, blobs, centroid, torso_on, volume_of
@@ -55,10 +54,10 @@ def test_the_jacobian_points_at_the_true_pose(mirrored, table_axis):
     }
     truth = replace(Camera.from_c_arm(20, isocentre=CENTRE, **geometry), table_axis=table_axis)
     level = Target(Radiograph(Renderer(ct).render(truth), truth.pixel_spacing, truth.sdd)).level(2.5)
-    (view,) = views_of(Candidate((truth,), (1,)), Structure(ct, "scipy"), [level])
+    ((_, (view,)),) = views_of([Candidate((truth,), (1,))], Structure(ct, "scipy"), [level])
 
     def step_from(offset):
-        match = Match([view.moved(Rotation.from_rotvec(offset[:3]).as_matrix(), offset[3:])])
+        match = Match(view.moved(offset[None]))
         hessian, weighted, residual = match.normal_equations(6, weighs_agreement=False)
         return np.linalg.solve(hessian[0], (weighted[0] * residual).sum(axis=(1, 2)))
 

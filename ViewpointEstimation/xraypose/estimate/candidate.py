@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from xraypose.estimate.structure import Model
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.metrics import geodesic_degrees
 
@@ -19,8 +20,7 @@ class Candidate:
     """For each X-ray: 1 if bone is high in its pixels, -1 if it is low."""
     score: float = 0.0
     """See `Match.scores`. Only scores from one level can be compared."""
-    ends_in_air: bool = False
-    """The X-ray shows the body ending where the scan does, as one simulated from the CT would."""
+    model: Model = "body"
 
     @property
     def camera(self) -> Camera:

@@ -10,10 +10,11 @@ from xraypose.estimate.candidate import Candidate, distinct
 from xraypose.estimate.echoes import echoes
 from xraypose.estimate.evidence import weigh
 from xraypose.estimate.refine import Descent, refine
-from xraypose.estimate.structure import Structure
+from xraypose.estimate.structure import Model, Structure
 from xraypose.estimate.target import Target, TargetLevel
 from xraypose.estimate.verdict import Finalist
 from xraypose.estimate.view import views_of
+from xraypose.threads import map_on_cores
 
 # Pixels across the field or the anatomy, whichever is smaller.
 _REACH_PIXELS, _SIFT_PIXELS, _SETTLE_PIXELS = 21, 30, 44
@@ -122,13 +123,19 @@ class Contest:
         refined = refine(
             self._structure, levels, candidates, replace(_JUDGE, parameters=self._parameters), self._tick
         )
-        return [Finalist(c, weigh(views_of(c, self._structure, levels), self._parameters)) for c in refined]
+
+        def finalist(candidate: Candidate) -> Finalist:
+            ((_, views),) = views_of([candidate], self._structure, levels)
+            return Finalist(candidate, weigh(views, self._parameters))
+
+        return map_on_cores(finalist, refined)
 
     def polish(self, candidate: Candidate) -> Candidate:
         """The pose at the finest level, with the scan's ends taken in whichever way fits the X-ray better."""
-        both = [replace(candidate, ends_in_air=ends) for ends in {False, self._structure.may_end_in_air}]
+        models: list[Model] = ["body", "body in air"] if self._structure.may_end_in_air else ["body"]
+        both = [replace(candidate, model=model) for model in models]
         better = max(self._refine(both, _JUDGE_PIXELS, replace(_JUDGE, steps=0)), key=lambda c: c.score)
-        if better.ends_in_air:
+        if better.model == "body in air":
             (better,) = self._refine([better], _JUDGE_PIXELS, _COMPARE)
         return self._refine([better], _POLISH_PIXELS, _POLISH)[0]
 

@@ -15,7 +15,7 @@ _LARGEST_SIDE = 400
 
 def echoes(candidate: Candidate, structure: Structure, level: TargetLevel) -> list[Candidate]:
     """The candidate moved across the beam to each other place at which it matches nearly as well."""
-    camera, pivot = level.fit(candidate.camera), structure.centre_in_view(candidate.camera)
+    camera, pivot = candidate.camera.resized(level.size), structure.centre_in_view(candidate.camera)
     depth = max(float(camera.depth(pivot)), structure.radius / 4)
     pixel = depth / np.diag(camera.intrinsics)[:2]
     side = min(int(2 * structure.radius / pixel[1]) + 8, _LARGEST_SIDE)

@@ -8,7 +8,7 @@ import numpy as np
 from xraypose.estimate.features import blur, gradients
 from xraypose.estimate.matching import Match
 from xraypose.estimate.target import BLOCK
-from xraypose.estimate.view import View
+from xraypose.estimate.view import Views
 
 _DIRECTION_WINDOW = 2.5
 _PIXELS_PER_SAMPLE = 6
@@ -39,7 +39,7 @@ def _standard_errors(parts: np.ndarray) -> float:
     return float(parts.sum() / (np.linalg.norm(parts) + 1e-12))
 
 
-def _block_sums(view: View, images: np.ndarray) -> np.ndarray:
+def _block_sums(view: Views, images: np.ndarray) -> np.ndarray:
     """[image, block], over the blocks of the whole level even if the view has only part of it."""
     for axis in (1, 2):
         images = np.add.reduceat(images, np.arange(0, images.shape[axis], BLOCK), axis=axis)
@@ -64,11 +64,11 @@ def _shares_of_correlation(
     return product / (np.sqrt(rendered_energy.sum() * (_shadow(rendered_energy) @ xray_energy)) + 1e-12)
 
 
-def weigh(views: Sequence[View], parameters: int) -> Evidence:
+def weigh(views: Sequence[Views], parameters: int) -> Evidence:
     """The evidence for one pose, from its view in each X-ray."""
     sums, score_parts, pulls, hessian = [], [], [], 1e-6 * np.eye(parameters)
     for view in views:
-        match = Match([view])
+        match = Match(view)
         rendered, xray = pair = np.stack([match.features[0], view.level.features])
         per_column, per_row = gradients(pair)
         tensor = np.stack([2 * per_column[0] * per_row[0], per_column[0] ** 2 - per_row[0] ** 2])
@@ -77,7 +77,7 @@ def weigh(views: Sequence[View], parameters: int) -> Evidence:
         sums.append(_block_sums(view, np.stack([rendered * xray, *pair**2, along[0] * along[1], *along**2])))
         score_parts.append(sums[-1][0] / (np.sqrt(sums[-1][1].sum() * view.level.energy) + 1e-12))
         own, weighted, residual = match.normal_equations(parameters, weighs_agreement=True)
-        link = view.step_from(views[0], parameters)
+        link = view.steps_from(views[0], parameters)[0]
         hessian += link.T @ own[0] @ link
         pulls.append(link.T @ _block_sums(view, weighted[0] * residual))
     structure, texture = (_shares_of_correlation(*three) for three in np.split(np.hstack(sums), 2))
@@ -89,7 +89,7 @@ def weigh(views: Sequence[View], parameters: int) -> Evidence:
     # A sandwich estimate: the scatter of the blocks' pulls, not a model of the noise, sets the error bars.
     errors = np.linalg.solve(hessian, np.hstack(pulls))
     errors[5] += errors[6:].sum(axis=0)
-    spread = np.linalg.norm(errors[:6], axis=1) * np.repeat([np.degrees(1), abs(views[0].place[2])], 3)
+    spread = np.linalg.norm(errors[:6], axis=1) * np.repeat([np.degrees(1), abs(views[0].places[0, 2])], 3)
     return Evidence(
         float(structure.sum()),
         float(texture.sum()),

@@ -1,12 +1,11 @@
 """How well the CT matches the X-ray at given poses, and how that changes with the pose."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from xraypose.estimate.features import SMOOTHING, blur, gradients
-from xraypose.estimate.view import View
+from xraypose.estimate.view import Views
 
 _AGREEMENT_WINDOW = 3.0
 
@@ -14,15 +13,12 @@ _AGREEMENT_WINDOW = 3.0
 class Match:
     """A batch of views of one level, rendered and compared with the X-ray. Arrays are [view, ...]."""
 
-    def __init__(self, views: Sequence[View]) -> None:
+    def __init__(self, views: Views) -> None:
         self.views = views
-        self.level = level = views[0].level
-        images = np.array(
-            [view.polarity * view.projector.project(view.camera, with_nearness=True) for view in views]
-        )
-        for image, view in zip(images, views, strict=True):
-            if view.ends_in_air:
-                image[:] = level.window.high_pass(image)
+        self.level = level = views.level
+        images = views.render() * views.polarities[:, None, None, None]
+        if views.model == "body in air":
+            images = level.window.high_pass(images)
         self._detail = level.window.high_pass(blur(images, SMOOTHING))
         self._gain = level.window.contrast_gain(self._detail[:, 0])
         self.features = self._detail[:, 0] * self._gain
@@ -47,7 +43,7 @@ class Match:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The Gauss-Newton matrix, and the weighted Jacobian and residual whose product is its right side.
 
-        The parameters are those of `View.moved`: a rotation vector, a shift and, if seventh, the zoom's log.
+        The parameters are those of `Views.moved`.
         The X-ray is modelled as the DRR times a slope, plus noise. With `weighs_agreement` both are fitted
         locally, which sets aside tools and tissue that has moved.
         """
@@ -72,14 +68,10 @@ class Match:
         A turn about the source moves all depths alike, so the plain integral gives its effect. A shift moves
         each depth by the inverse of its distance, so the integral weighted by nearness gives that.
         """
-        fx, fy, cx, cy, px, py, pz, fan_x, fan_y = np.array(
-            [
-                [*view.camera.intrinsics[[0, 1, 0, 1], [0, 1, 2, 2]], *view.place]
-                + [view.camera.table_axis != axis for axis in (0, 1)]
-                for view in self.views
-            ],
-            np.float32,
-        ).T[..., None, None]
+        views = self.views
+        geometry = np.hstack([views.intrinsics[:, [0, 1, 0, 1], [0, 1, 2, 2]], views.places])
+        fx, fy, cx, cy, px, py, pz = geometry.astype(np.float32).T[..., None, None]
+        fan_x, fan_y = (views.table_axis != axis for axis in (0, 1))
         px, py = px / pz, py / pz
         x = (np.arange(self._detail.shape[3], dtype=np.float32) - cx) / fx
         y = (np.arange(self._detail.shape[2], dtype=np.float32)[:, None] - cy) / fy

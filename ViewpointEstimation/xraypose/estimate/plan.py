@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from xraypose.estimate.structure import Model
 from xraypose.estimate.target import Target
 from xraypose.geometry.rotations import rotation_along, rotation_from_c_arm
 from xraypose.geometry.samplers import even_directions
@@ -29,8 +30,7 @@ class ViewSet:
     """The cameras are a localizer's, with the table along the body."""
     is_exhaustive: bool = True
     """False if the views only follow a hint."""
-    ends_in_air: bool = False
-    """See `Candidate.ends_in_air`."""
+    model: Model = "body"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _level_with_the_body(degrees: float, tilts: list[float]) -> np.ndarray:
 _QUARTER_TURNS = np.arange(0, 360, 90.0)
 _QUICK = _all_round(500, 10, pixels=22, keep=60)
 _THOROUGH = _all_round(1000, 7.5, pixels=31, keep=150)
-_WITH_ENDS = replace(_all_round(700, 9, pixels=26, keep=100), ends_in_air=True)
+_WITH_ENDS = replace(_all_round(700, 9, pixels=26, keep=100), model="body in air")
 # A narrow field magnifies parallax, so it needs more directions. To pay for them, the middle is tried first.
 _NARROW, _CENTRAL = 0.7, 0.17
 _NARROW_QUICK = _all_round(1500, 10, pixels=22, keep=100)

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.matching import Match
 from xraypose.estimate.structure import Structure
 from xraypose.estimate.target import TargetLevel
-from xraypose.estimate.view import View, views_of
+from xraypose.estimate.view import Views, views_of
+from xraypose.threads import CORES, map_on_cores
 
 _DAMPING = 0.0005
 _LONGEST_STEP_PIXELS = 1.5
 _LONGEST_STEP_SHARE = 0.2
 _MOST_BOOST = 4
 _BATCH_PIXELS = 60_000
+_PIXELS_WORTH_SHARING = 15_000
 
 
 @dataclass(frozen=True)
@@ -41,32 +41,41 @@ def refine(
     tick: Callable[[], object],
 ) -> list[Candidate]:
     """Each candidate moved to its nearest optimum and scored at `levels` (one for each X-ray), in order."""
-    poses = [views_of(candidate, structure, levels) for candidate in candidates]
-    size = max(1, _BATCH_PIXELS // levels[0].features.size)
-    refined = []
-    for _, batch in groupby(
-        enumerate(poses), lambda item: (item[0] // size, [view.level for view in item[1]])
-    ):
-        indices, starts = zip(*batch, strict=True)
-        for index, views, score in zip(indices, *_descend(list(starts), descent, tick), strict=True):
-            cameras = tuple(view.level.unfit(view.camera) for view in views)
-            refined.append(replace(candidates[index], cameras=cameras, score=float(score)))
+    if not candidates:
+        return []
+    batches = []
+    for indices, views in views_of(candidates, structure, levels):
+        pixels = len(indices) * views[0].level.features.size
+        count = -(-pixels // _BATCH_PIXELS)
+        if pixels > _PIXELS_WORTH_SHARING:
+            count += -count % CORES
+        for some in np.array_split(np.arange(len(indices)), min(count, len(indices))):
+            batches.append((indices[some], [each[some] for each in views]))
+    refined = list(candidates)
+    all_scores = map_on_cores(lambda batch: _descend(batch[1], descent, tick), batches)
+    for (indices, views), scores in zip(batches, all_scores, strict=True):
+        posed = [
+            each.posed([candidates[n].cameras[xray] for n in indices]) for xray, each in enumerate(views)
+        ]
+        for index, score, *cameras in zip(indices, scores, *posed, strict=True):
+            refined[index] = replace(candidates[index], cameras=tuple(cameras), score=float(score))
     return refined
 
 
-def _descend(
-    trials: list[list[View]], descent: Descent, tick: Callable[[], object]
-) -> tuple[list[list[View]], np.ndarray]:
-    best, scores = list(trials), np.full(len(trials), -np.inf)
-    steps, lengths = np.zeros((len(best), descent.parameters)), np.zeros(len(best))
-    active = np.arange(len(best))
+def _descend(best: list[Views], descent: Descent, tick: Callable[[], object]) -> np.ndarray:
+    """Moves the views, one batch for each X-ray, to their optima, and gives their scores."""
+    trials, count = best, len(best[0])
+    scores, steps, lengths = np.full(count, -np.inf), np.zeros((count, descent.parameters)), np.zeros(count)
+    active = np.arange(count)
     for remaining in range(descent.steps, -1, -1):
         tick()
-        matches = [Match(views) for views in zip(*trials, strict=True)]
+        matches = [Match(views) for views in trials]
         new_scores = np.mean([match.scores for match in matches], axis=0)
         better = new_scores > scores[active]
-        for position in np.flatnonzero(better):
-            best[active[position]], scores[active[position]] = trials[position], new_scores[position]
+        moved = active[better]
+        scores[moved] = new_scores[better]
+        for views, trial in zip(best, trials, strict=True):
+            views.take_poses(moved, trial[better])
         if not remaining:
             break
         # A step that lost ground is taken again from the best pose, shorter.
@@ -74,7 +83,6 @@ def _descend(
         steps[active] /= 3
         lengths[active] /= 3
         if better.any():
-            moved = active[better]
             new_steps, new_lengths, metrics = (array[better] for array in _steps(matches, descent))
             # Noise makes the steps fall short, which shows as one step pointing the way of the last.
             onward, last = (
@@ -89,13 +97,12 @@ def _descend(
         active = active[lengths[active] > descent.tolerance]
         if not len(active):
             break
-        trials = [[_stepped(view, best[n][0], steps[n]) for view in best[n]] for n in active]
-    return best, scores
-
-
-def _stepped(view: View, lead: View, step: np.ndarray) -> View:
-    own = view.step_from(lead, len(step)) @ step
-    return view.moved(Rotation.from_rotvec(own[:3]).as_matrix(), own[3:6], float(np.exp(own[6:].sum())))
+        starts = [views[active] for views in best]
+        trials = [
+            views.moved((views.steps_from(starts[0], descent.parameters) @ steps[active, :, None])[..., 0])
+            for views in starts
+        ]
+    return scores
 
 
 def _steps(matches: list[Match], descent: Descent) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -105,17 +112,13 @@ def _steps(matches: list[Match], descent: Descent) -> tuple[np.ndarray, np.ndarr
     per_pixel = np.full(len(leads), 1e-12)
     for match in matches:
         own, weighted, residual = match.normal_equations(parameters, descent.weighs_agreement)
-        links = np.array(
-            [view.step_from(lead, parameters) for view, lead in zip(match.views, leads, strict=True)]
-        )
+        links = match.views.steps_from(leads, parameters)
         hessian += links.mT @ own @ links
         gradient += links.mT @ (
             weighted.reshape(len(leads), parameters, -1) @ residual.reshape(len(leads), -1, 1)
         )
         # A sideways shift moves every pixel alike, so its curvature turns any step into pixels.
-        per_pixel += (
-            (own[:, 3, 3] + own[:, 4, 4]) / 2 / np.square([v.camera.intrinsics[1, 1] for v in match.views])
-        )
+        per_pixel += (own[:, 3, 3] + own[:, 4, 4]) / 2 / match.views.intrinsics[:, 1, 1] ** 2
     diagonal = np.einsum("nii->ni", hessian)
     diagonal += _DAMPING * diagonal + 1e-6
     steps = np.linalg.solve(hessian, gradient)[..., 0]

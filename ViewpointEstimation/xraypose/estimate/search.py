@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +15,16 @@ from xraypose.estimate.plan import Sweep, ViewSet
 from xraypose.estimate.structure import Structure
 from xraypose.estimate.target import Target
 from xraypose.geometry.camera import Camera
-from xraypose.render.shear_warp import warp
+from xraypose.geometry.projections import Projections
+from xraypose.render.warping import warp_many
+from xraypose.threads import map_on_cores
 
 # However unlike the field and the anatomy are in size, the larger gets at most this many times the pixels.
 _LARGEST_RATIO = 5
 # The CT may lie this far, as a share of the smaller of it and the field, beyond where one holds the other.
 _OVERHANG = 0.3
 _PEAKS_PER_DISTANCE = 500
+_BATCH_PIXELS = 150_000
 
 
 class _Peaks(NamedTuple):
@@ -50,7 +53,7 @@ class Search:
     def propose(self, target: Target, sweep: Sweep, tick: Callable[[], object]) -> list[Candidate]:
         """The best poses of the sweep, best first; no two are neighbours."""
         structure, camera = self._structure, target.camera.with_mirror(sweep.mirrored)
-        if sweep.views.ends_in_air and not structure.may_end_in_air:
+        if sweep.views.model == "body in air" and not structure.may_end_in_air:
             return []
         middle = float(np.exp(np.mean(np.log(sweep.distances))))
         field = target.width * middle / camera.sdd
@@ -60,7 +63,9 @@ class Search:
         rounded = max(1.25 ** round(np.log(middle) / np.log(1.25)), 1.5 * structure.radius)
         render = self._templates if sweep.views.is_exhaustive else self._render_templates
         templates = render(sweep.views, pixel, rounded)
-        found = [self._peaks(target, camera, sweep, templates, pixel, d, tick) for d in sweep.distances]
+        found = map_on_cores(
+            partial(self._peaks, target, camera, sweep, templates, pixel, tick), sweep.distances
+        )
         peaks = _Peaks(*map(np.concatenate, zip(*found, strict=True)))
 
         candidates: list[Candidate] = []
@@ -75,7 +80,7 @@ class Search:
                 camera, rotation=rotation, source=structure.centre - place @ rotation, table_axis=table_axis
             )
             candidates.append(
-                Candidate((posed,), (1 if score > 0 else -1,), abs(float(score)), sweep.views.ends_in_air)
+                Candidate((posed,), (1 if score > 0 else -1,), abs(float(score)), sweep.views.model)
             )
             near = np.linalg.norm(bearings - bearings[best], axis=1) < 2.5
             near &= np.abs(np.log(peaks.places[:, 2] / place[2])) < 0.17
@@ -87,19 +92,26 @@ class Search:
     def _render_templates(self, views: ViewSet, pixel: float, distance: float) -> np.ndarray:
         structure = self._structure
         side = 2 * int(np.ceil(structure.radius / pixel)) + 1
-        base = Camera.from_pose(
-            np.eye(3), np.zeros(3), sdd=distance, image_size=(side, side), pixel_spacing=(pixel, pixel)
+        intrinsics = np.array([[distance / pixel, 0, side // 2], [0, distance / pixel, side // 2], [0, 0, 1]])
+        projector, window = structure.projector(pixel, views.model), Window(np.ones((side, side)))
+
+        def render(rotations: np.ndarray) -> np.ndarray:
+            projections = Projections(
+                rotations,
+                structure.centre - distance * rotations[:, 2],
+                np.broadcast_to(intrinsics, rotations.shape),
+                (side, side),
+                1 if views.along_table else None,
+                (pixel, pixel),
+            )
+            images = blur(projector.project_many(projections)[:, 0], SMOOTHING)
+            detail = window.high_pass(window.high_pass(images) if views.model == "body in air" else images)
+            return detail * window.contrast_gain(detail)
+
+        batches = -(-len(views.rotations) * side**2 // _BATCH_PIXELS)
+        return np.concatenate(
+            map_on_cores(render, np.array_split(views.rotations, min(batches, len(views.rotations))))
         )
-        base = replace(base, table_axis=1 if views.along_table else None)
-        projector = structure.projector(pixel, views.ends_in_air)
-        cameras = (
-            replace(base, rotation=turn, source=structure.centre - distance * turn[2])
-            for turn in views.rotations
-        )
-        window = Window(np.ones((side, side)))
-        images = blur(np.concatenate([projector.project(camera) for camera in cameras]), SMOOTHING)
-        detail = window.high_pass(window.high_pass(images) if views.ends_in_air else images)
-        return detail * window.contrast_gain(detail)
 
     def _peaks(
         self,
@@ -108,12 +120,12 @@ class Search:
         sweep: Sweep,
         templates: np.ndarray,
         pixel: float,
-        distance: float,
         tick: Callable[[], object],
+        distance: float,
     ) -> _Peaks:
         """The best matches with the CT's centre `distance` mm from the source."""
         views, level = sweep.views, target.level(pixel * camera.sdd / distance)
-        intrinsics = level.fit(camera).intrinsics
+        intrinsics = level.own_from_stored @ camera.intrinsics
         field, anatomy = target.width * distance / camera.sdd / pixel, 1.2 * self._structure.width / pixel
         reach = int(min(abs(field - anatomy) / 2 + _OVERHANG * min(field, anatomy), sweep.reach * anatomy))
         exposed = np.argwhere(level.window.weight) - (np.array(level.features.shape) - 1) / 2
@@ -130,12 +142,8 @@ class Search:
         camera_from_rolled = (
             aim @ Rotation.from_rotvec(np.outer(views.rolls, [0, 0, 1]), degrees=True).as_matrix()
         )
-        images = np.array(
-            [
-                warp(level.features, intrinsics @ turn @ ray_from_pixel, (side, side))
-                for turn in camera_from_rolled
-            ]
-        )
+        level_from_rolled = intrinsics @ camera_from_rolled @ ray_from_pixel
+        images = warp_many(level.features, level_from_rolled, (side, side), self._structure.backend)
 
         # Each template's energy under the X-ray varies little with roll, so one estimate serves them all.
         energy = Correlator(templates**2, reach, radius)(np.mean(images**2, axis=0))

@@ -1,6 +1,8 @@
 """The CT as the estimator sees it: its local structure, at any scale."""
 
 from functools import cached_property
+from threading import Lock
+from typing import Literal
 
 import numpy as np
 
@@ -12,9 +14,17 @@ from xraypose.render.attenuation import MU_WATER, attenuation
 from xraypose.render.projector import Projector
 from xraypose.render.pyramid import Pyramid
 
+Model = Literal["body", "body in air", "bone"]
+"""What the X-ray is taken to show: the body, going on past the scan's ends; the body stopping there, as in an
+X-ray simulated from the CT; or the bones, with soft tissue that has moved and so only adds noise."""
+
 _FADE_VOXELS = 5
 _BONE_MU, _BONE_STRESS = 1.1 * MU_WATER, 1.2
 _TISSUE_MU = MU_WATER * (1 + TISSUE_HU / 1000)
+
+
+def _bone(hu: np.ndarray) -> np.ndarray:
+    return np.maximum(attenuation(hu) - np.float32(_BONE_MU), 0)
 
 
 def _with_bone_stressed(hu: np.ndarray) -> np.ndarray:
@@ -42,9 +52,11 @@ class Structure:
         """Given a `region`, a mask on the CT's grid, only the structure in and beside it is kept."""
         self._ct = ct
         self._region = None if region is None else Pyramid(region, lambda mask: mask.astype(np.float32))
-        self._backend = backend
+        self.backend = backend
         self._pyramid = Pyramid(self._ct, _with_bone_stressed)
-        self._projectors: dict[tuple[int, bool], Projector] = {}
+        self._bones = Pyramid(self._ct, _bone)
+        self._projectors: dict[tuple[int, Model], Projector] = {}
+        self._lock = Lock()
         self.may_end_in_air = region is None
         self.finest_voxel = float(np.prod(ct.spacing) ** (1 / 3))
 
@@ -108,29 +120,28 @@ class Structure:
         """The size in mm, among those that the CT is kept at, that is nearest to `voxel_size`."""
         return self._pyramid.voxel_size(self._level(voxel_size))
 
-    def projector(self, voxel_size: float, ends_in_air: bool = False) -> Projector:
-        """Renders the structure whose scale suits pixels of `voxel_size` mm.
+    def projector(self, voxel_size: float, model: Model = "body") -> Projector:
+        """Renders the structure whose scale suits pixels of `voxel_size` mm; for "body in air", the plain CT."""
+        key = self._level(voxel_size), model
+        with self._lock:
+            if key not in self._projectors:
+                most_skew = max(2.0, 2 * self._pyramid.voxel_size(key[0]))
+                self._projectors[key] = Projector(self._volume(*key), self.backend, most_skew)
+        return self._projectors[key]
 
-        With `ends_in_air` it renders the plain CT, for an X-ray in which the body stops where the scan does.
-        """
-        level = self._level(voxel_size)
-        if (level, ends_in_air) not in self._projectors:
-            volume, size = self._pyramid[max(level, 0)], self._pyramid.voxel_size(level)
-            if not ends_in_air:
-                # Fading out slowly keeps the cut ends of the skin and the table from showing as lines.
-                known = known_share(volume, self._cuts, max(size, min(_FADE_VOXELS * size, self.width / 16)))
-                sigmas = HIGH_PASS * size / volume.spacing
-                mean = _blur(volume.voxels * known, sigmas) / np.maximum(
-                    _blur(known, sigmas), np.float32(1e-4)
-                )
-                if self._region is not None:
-                    # An edge shows as a band on each side of it, so the region must reach a little beyond.
-                    known *= np.minimum(6 * _blur(self._region[max(level, 0)].voxels, sigmas), 1)
-                volume = Volume((volume.voxels - mean) * known, volume.ras_from_ijk)
-            self._projectors[level, ends_in_air] = Projector(
-                volume, self._backend, most_skew=max(2.0, 2 * size)
-            )
-        return self._projectors[level, ends_in_air]
+    def _volume(self, level: int, model: Model) -> Volume:
+        volume = (self._bones if model == "bone" else self._pyramid)[max(level, 0)]
+        if model == "body in air":
+            return volume
+        size = self._pyramid.voxel_size(level)
+        # Fading out slowly keeps the cut ends of the skin and the table from showing as lines.
+        known = known_share(volume, self._cuts, max(size, min(_FADE_VOXELS * size, self.width / 16)))
+        sigmas = HIGH_PASS * size / volume.spacing
+        mean = _blur(volume.voxels * known, sigmas) / np.maximum(_blur(known, sigmas), np.float32(1e-4))
+        if self._region is not None:
+            # An edge shows as a band on each side of it, so the region must reach a little beyond.
+            known *= np.minimum(6 * _blur(self._region[max(level, 0)].voxels, sigmas), 1)
+        return Volume((volume.voxels - mean) * known, volume.ras_from_ijk)
 
     def _level(self, voxel_size: float) -> int:
         return round(2 * np.log2(voxel_size / self._pyramid.voxel_size(0)))

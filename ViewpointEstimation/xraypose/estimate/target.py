@@ -1,6 +1,6 @@
 """The X-ray as the estimator sees it: its local structure, at any scale."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
@@ -34,31 +34,32 @@ class TargetLevel:
     """Of unit contrast, and zero outside the exposed field."""
     energy: float
     """The whole level's sum of squared features."""
-    stored_size: tuple[int, int]
+    own_from_stored: np.ndarray
+    """3x3, from the pixels of the stored image."""
+    pixel_spacing: tuple[float, float]
     whole_size: tuple[int, int]
     origin: tuple[int, int] = (0, 0)
+    _parts: dict[tuple[int, ...], "TargetLevel"] = field(default_factory=dict, init=False)
 
     @property
     def size(self) -> tuple[int, int]:
         return self.features.shape[1], self.features.shape[0]
 
-    def fit(self, camera: Camera) -> Camera:
-        """A camera of the stored image, on this grid."""
-        return camera.resized(self.whole_size).cropped(self.origin, self.size)
-
-    def unfit(self, camera: Camera) -> Camera:
-        return camera.cropped((-self.origin[0], -self.origin[1]), self.whole_size).resized(self.stored_size)
-
     def part(self, low: np.ndarray, high: np.ndarray) -> "TargetLevel":
         """The whole blocks that hold the pixels from one (column, row) to another."""
-        left, top = start = (
-            np.clip(low, 0, np.maximum(np.subtract(self.size, BLOCK), 0)).astype(int) // BLOCK * BLOCK
-        )
-        right, bottom = np.clip(high, start + BLOCK, self.size).astype(int)
-        area = np.s_[top:bottom, left:right]
-        return replace(
-            self, window=Window(self.window.weight[area]), features=self.features[area], origin=(left, top)
-        )
+        start = np.clip(low, 0, np.maximum(np.subtract(self.size, BLOCK), 0)).astype(int) // BLOCK * BLOCK
+        stop = np.clip(np.ceil(high / BLOCK) * BLOCK, start + BLOCK, self.size).astype(int)
+        left, top, right, bottom = box = (*start.tolist(), *stop.tolist())
+        if box not in self._parts:
+            area = np.s_[top:bottom, left:right]
+            self._parts[box] = replace(
+                self,
+                window=Window(self.window.weight[area]),
+                features=self.features[area],
+                own_from_stored=self.own_from_stored - [[0, 0, left], [0, 0, top], [0, 0, 0]],
+                origin=(left, top),
+            )
+        return self._parts[box]
 
 
 class Target:
@@ -106,8 +107,10 @@ class Target:
             # The means are one-sided at the field's edge, where a mere slope then passes for structure.
             window = Window(window.weight * np.clip(4 * blur(window.weight, 1.5) - 2.7, 0, 1))
             features = detail * window.contrast_gain(detail)
+            resized = self.camera.resized(size)
+            own_from_stored = resized.intrinsics @ np.linalg.inv(self.camera.intrinsics)
             self._levels[size] = TargetLevel(
-                window, features, float((features**2).sum()), self.camera.image_size, size
+                window, features, float((features**2).sum()), own_from_stored, resized.pixel_spacing, size
             )
         return self._levels[size]
 

@@ -1,17 +1,17 @@
-"""A candidate as one X-ray sees it, on the pixel grid of one level."""
+"""Candidates as one X-ray sees them, on the pixel grid of one level."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.spatial.transform import Rotation
 
 from xraypose.estimate.candidate import Candidate
-from xraypose.estimate.structure import Structure
+from xraypose.estimate.structure import Model, Structure
 from xraypose.estimate.target import TargetLevel
 from xraypose.geometry.camera import Camera
-from xraypose.render.projector import Projector
+from xraypose.geometry.projections import Projections
 
 # An image barely tells a long focal length from a longer one, so an estimate of it needs bounds.
 _SDD_RANGE = (300.0, 8000.0)
@@ -19,54 +19,120 @@ _SHADOW_MARGIN = 8
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Views:
+    """Arrays are [view, ...]."""
+
+    structure: Structure
     level: TargetLevel
-    camera: Camera
+    model: Model
+    table_axis: int | None
+    rotations: np.ndarray
+    """Camera from RAS."""
+    places: np.ndarray
+    """The pivots, in the cameras' frames."""
+    intrinsics: np.ndarray
     """On the level's grid."""
-    polarity: int
-    pivot: np.ndarray
-    """The RAS point that the CT turns about."""
-    projector: Projector
-    ends_in_air: bool
+    pivots: np.ndarray
+    """The RAS points that the CT turns about."""
+    polarities: np.ndarray
+    voxel_sizes: np.ndarray
 
-    @cached_property
-    def place(self) -> np.ndarray:
-        """The pivot in the camera's frame."""
-        return self.camera.rotation @ (self.pivot - self.camera.source)
+    def __len__(self) -> int:
+        return len(self.pivots)
 
-    def moved(self, turn: np.ndarray, shift: np.ndarray, zoom: float = 1.0) -> "View":
-        """With the CT turned about the pivot and shifted, in the camera's frame.
+    def __getitem__(self, chosen: np.ndarray) -> "Views":
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **{name: array[chosen] for name, array in arrays.items()})
 
-        `shift` is a share of the pivot's depth. `zoom` multiplies that depth and the focal length together.
+    def take_poses(self, indices: np.ndarray, others: "Views") -> None:
+        self.rotations[indices], self.places[indices] = others.rotations, others.places
+        self.intrinsics[indices] = others.intrinsics
+
+    @property
+    def sources(self) -> np.ndarray:
+        return self.pivots - (self.places[:, None] @ self.rotations)[:, 0]
+
+    def render(self) -> np.ndarray:
+        """[view, channel, row, column]: the integrals, and the same weighted by nearness."""
+        images = np.empty((len(self), 2, *self.level.features.shape), np.float32)
+        sources, level = self.sources, self.level
+        for size in np.unique(self.voxel_sizes):
+            some = self.voxel_sizes == size
+            poses = self.rotations[some], sources[some], self.intrinsics[some]
+            projections = Projections(*poses, level.size, self.table_axis, level.pixel_spacing)
+            images[some] = self.structure.projector(size, self.model).project_many(
+                projections, with_nearness=True
+            )
+        return images
+
+    def moved(self, steps: np.ndarray) -> "Views":
+        """Each step is a rotation vector about the pivot, a shift and, if seventh, the log of a zoom.
+
+        They move the CT in the camera's frame. The shift is a share of the pivot's depth. The zoom multiplies
+        that depth and the focal length together.
         """
-        if zoom != 1 and not _SDD_RANGE[0] < zoom * self.camera.sdd < _SDD_RANGE[1]:
-            zoom = 1.0
-        place = (self.place + self.place[2] * shift) * [1, 1, zoom]
-        rotation, intrinsics = turn @ self.camera.rotation, self.camera.intrinsics * [zoom, zoom, 1]
-        camera = replace(
-            self.camera, rotation=rotation, source=self.pivot - place @ rotation, intrinsics=intrinsics
+        zooms = np.exp(steps[:, 6:].sum(axis=1))
+        sdds = zooms * self.intrinsics[:, 1, 1] * self.level.pixel_spacing[1]
+        zooms[(sdds < _SDD_RANGE[0]) | (sdds > _SDD_RANGE[1])] = 1
+        places, intrinsics = self.places + self.places[:, 2:] * steps[:, 3:6], self.intrinsics.copy()
+        places[:, 2] *= zooms
+        intrinsics[:, :, :2] *= zooms[:, None, None]
+        rotations = Rotation.from_rotvec(steps[:, :3]).as_matrix() @ self.rotations
+        return replace(self, rotations=rotations, places=places, intrinsics=intrinsics)
+
+    def steps_from(self, leads: "Views", parameters: int) -> np.ndarray:
+        """The matrices that turn steps of the `leads` into the same motions of the CT in these views."""
+        own_from_lead = self.rotations @ leads.rotations.mT
+        links = np.tile(np.eye(parameters), (len(self), 1, 1))
+        links[:, :3, :3] = own_from_lead
+        links[:, 3:6, 3:6] = own_from_lead * (leads.places[:, 2] / self.places[:, 2])[:, None, None]
+        return links
+
+    def posed(self, cameras: Sequence[Camera]) -> list[Camera]:
+        """These cameras of the stored image, at the views' poses."""
+        stored = np.linalg.solve(self.level.own_from_stored, self.intrinsics)
+        return [
+            replace(camera, rotation=rotation, source=source, intrinsics=intrinsics)
+            for camera, rotation, source, intrinsics in zip(
+                cameras, self.rotations, self.sources, stored, strict=True
+            )
+        ]
+
+
+def views_of(
+    candidates: Sequence[Candidate], structure: Structure, levels: Sequence[TargetLevel]
+) -> Iterator[tuple[np.ndarray, list[Views]]]:
+    """Groups of candidates that can be worked on together: their indices, and their views in each X-ray."""
+    pivots = np.array([structure.centre_in_view(candidate.camera) for candidate in candidates])
+    groups = defaultdict(list)
+    for index, candidate in enumerate(candidates):
+        parts = tuple(
+            _shadowed_part(structure, level, camera, pivots[index])
+            for level, camera in zip(levels, candidate.cameras, strict=True)
         )
-        return replace(self, camera=camera)
+        groups[candidate.model, candidate.camera.table_axis, parts].append(index)
+    for (model, table_axis, parts), indices in groups.items():
+        views = []
+        for xray, level in enumerate(parts):
+            rotations, sources, stored, *_ = Projections.of([candidates[n].cameras[xray] for n in indices])
+            places = (rotations @ (pivots[indices] - sources)[..., None])[..., 0]
+            intrinsics = level.own_from_stored @ stored
+            pixels = np.maximum(places[:, 2], structure.radius / 4) / intrinsics[:, 1, 1]
+            polarities = np.array([candidates[n].polarities[xray] for n in indices], np.float32)
+            sizes = np.array([structure.nearest_voxel_size(pixel) for pixel in pixels])
+            poses = rotations, places, intrinsics, pivots[indices]
+            views.append(Views(structure, level, model, table_axis, *poses, polarities, sizes))
+        yield np.array(indices), views
 
-    def step_from(self, lead: "View", parameters: int) -> np.ndarray:
-        """The matrix that turns a step of the `lead` view into the same motion of the CT in this one."""
-        if lead is self:
-            return np.eye(parameters)
-        own_from_lead = self.camera.rotation @ lead.camera.rotation.T
-        return block_diag(own_from_lead, own_from_lead * lead.place[2] / self.place[2])
 
-
-def views_of(candidate: Candidate, structure: Structure, levels: Sequence[TargetLevel]) -> list[View]:
-    """One for each X-ray. Where the CT's shadow is a small part of an image, only that part is kept."""
-    pivot = structure.centre_in_view(candidate.camera)
-    views = []
-    for camera, polarity, level in zip(candidate.cameras, candidate.polarities, levels, strict=True):
-        fitted = level.fit(camera)
-        pixel = max(float(camera.depth(pivot)), structure.radius / 4) / fitted.intrinsics[1, 1]
-        if structure.width / pixel < min(level.size) / 2:
-            shadow, margin = fitted.project(structure.points), _SHADOW_MARGIN + structure.width / pixel / 8
-            level = level.part(shadow.min(axis=0) - margin, shadow.max(axis=0) + margin)
-            fitted = level.fit(camera)
-        projector = structure.projector(pixel, candidate.ends_in_air)
-        views.append(View(level, fitted, polarity, pivot, projector, candidate.ends_in_air))
-    return views
+def _shadowed_part(
+    structure: Structure, level: TargetLevel, camera: Camera, pivot: np.ndarray
+) -> TargetLevel:
+    """The level or, where the CT's shadow is a small part of it, only that part."""
+    scale, offset = np.diag(level.own_from_stored)[:2], level.own_from_stored[:2, 2]
+    depth = max(float(camera.depth(pivot)), structure.radius / 4)
+    across = structure.width / depth * camera.intrinsics[1, 1] * scale[1]
+    if across >= min(level.size) / 2:
+        return level
+    shadow, margin = camera.project(structure.points) * scale + offset, _SHADOW_MARGIN + across / 8
+    return level.part(shadow.min(axis=0) - margin, shadow.max(axis=0) + margin)
