@@ -186,6 +186,8 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/render/fourier.py
   xraypose/render/fourier_grid.py
   xraypose/render/fourier_interpolators.py
+  xraypose/render/fourier_numba.py
+  xraypose/render/fourier_plan.py
   xraypose/render/fourier_slice.py
   xraypose/render/instruments.py
   xraypose/render/kernel.py

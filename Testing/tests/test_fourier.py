@@ -74,6 +74,38 @@ def test_a_view_along_an_axis_is_the_plain_sum(interpolation, tolerance, size):
     assert rms_of_peak(FourierRenderer(ct, interpolation).render(camera), plain_sum) < tolerance
 
 
+@pytest.mark.parametrize("pixels", [17, 40, 90])
+@pytest.mark.parametrize("roll", [0, 25])
+def test_a_face_seen_edge_on_is_a_step(pixels, roll):
+    block = volume_of(lambda offsets: np.zeros(offsets.shape[:3]), np.diag([2.0, 2, 5]), (40, 30, 12))
+    detector = {"image_size": (pixels, pixels), "pixel_spacing": (151 / pixels,) * 2}
+    camera = Camera.from_c_arm(0, 0, roll, isocentre=CENTRE, **detector)
+    places = (np.indices((pixels, pixels))[::-1].transpose(1, 2, 0) - (pixels - 1) / 2) * 0.75 * 151 / pixels
+    inside = (np.abs(places @ camera.rotation[:2, ::2]) < (40, 30)).all(axis=-1)
+    assert_allclose(AdditiveRenderer(block).render(camera) / (60 * WATER), inside, atol=0.01)
+    image = FourierRenderer(block).render(camera) / (60 * WATER)
+    assert not image[~inside].any()
+    assert np.sqrt(np.mean((image[inside] - 1) ** 2)) < 0.06
+
+
+@pytest.fixture(scope="module", params=["mixed", "cubic"])
+def both_back_ends(request):
+    pytest.importorskip("numba")
+    return [FourierRenderer(torso_on("sheared"), request.param, backend=name) for name in ("numba", "scipy")]
+
+
+@settings(max_examples=25, deadline=None)
+@given(st.tuples(*[st.sampled_from([0, 90, 180]) | st.floats(-180, 180)] * 3), st.floats(0.5, 12))
+def test_the_back_ends_give_the_same_image(both_back_ends, angles, spacing):
+    camera = Camera.from_c_arm(*angles, isocentre=CENTRE, image_size=(50, 41), pixel_spacing=(spacing, 3))
+    assert rms_of_peak(*(renderer.render(camera) for renderer in both_back_ends)) < 2e-4
+
+
+def test_an_empty_volume_gives_an_empty_image():
+    air = Volume(np.full((8, 8, 8), -1000), np.eye(4))
+    assert not FourierRenderer(air).render(Camera.from_c_arm(20, isocentre=air.centre)).any()
+
+
 @pytest.mark.parametrize("interpolation", ["mixed", "cubic", "sinc"])
 def test_the_image_holds_the_volumes_whole_mass(interpolation):
     ct = torso_on("plain")
@@ -136,6 +168,7 @@ def test_a_ct_behind_the_source_is_refused(blob_renderer):
     ("choices", "cause"),
     [
         ({"interpolation": "spline"}, "cubic"),
+        ({"backend": "cuda"}, "back end"),
         ({"padding": 0.5}, "padding"),
         ({"padding": np.nan}, "padding"),
         ({"voxel_size": -1}, "voxel_size"),

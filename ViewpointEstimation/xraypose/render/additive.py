@@ -6,7 +6,7 @@ from scipy import ndimage
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import Volume
 from xraypose.render.attenuation import attenuation
-from xraypose.render.parallel_beam import ParallelBeam
+from xraypose.render.parallel_beam import ParallelBeam, drift_of_rays, face_gain
 from xraypose.render.pyramid import Density
 from xraypose.threads import CORES, map_on_cores
 
@@ -36,4 +36,7 @@ class AdditiveRenderer:
             return total
 
         sums = map_on_cores(add_planes, np.array_split(np.arange(-count, count + 1) * step, CORES))
-        return np.ascontiguousarray(np.sum(sums, axis=0).T * np.float32(step))
+        image = np.ascontiguousarray(np.sum(sums, axis=0).T * np.float32(step))
+        drift = drift_of_rays(self.ct.size, ijk_steps)
+        gain = face_gain(self.ct.size, ijk_steps, beam.centre_pixel, camera.image_size, drift)
+        return image if gain is None else image * gain

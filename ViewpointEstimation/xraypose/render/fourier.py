@@ -8,12 +8,14 @@ from xraypose.geometry.volume import Volume
 from xraypose.render.attenuation import attenuation
 from xraypose.render.fourier_interpolators import CUBIC, LINEAR, NEAREST, SINC, UNFADED_LINEAR
 from xraypose.render.fourier_slice import SliceProjector
+from xraypose.render.kernel import default_backend
 from xraypose.render.parallel_beam import ParallelBeam
 from xraypose.render.pyramid import Density, Pyramid
 
 INTERPOLATIONS = {"mixed": UNFADED_LINEAR, "nearest": NEAREST, "linear": LINEAR, "cubic": CUBIC, "sinc": SINC}
 """`mixed` is linear, then reads the strongest samples, which cast the ghosts, again with a wide kernel."""
 
+BACKENDS = ("numba", "scipy")
 MAX_PADDING = 4.0
 MAX_TRANSFORM_BYTES = 2e9
 _USUAL_PADDED_VOXELS = 45e6
@@ -27,7 +29,7 @@ class FourierRenderer:
     `interpolation` is one of `INTERPOLATIONS`. The CT is padded with air to `padding` times its size: more
     weakens the ghosts, and costs memory by its cube. The CT is first averaged into voxels of up to
     `voxel_size` mm: by default, no more than keeps the transform near 180 MB. Give 0 for its own voxels.
-    `density` is as for `Renderer`.
+    `backend` and `density` are as for `Renderer`.
     """
 
     def __init__(
@@ -37,11 +39,17 @@ class FourierRenderer:
         padding: float | None = None,
         *,
         voxel_size: float | None = None,
+        backend: str | None = None,
         density: Density = attenuation,
     ) -> None:
         if interpolation not in INTERPOLATIONS:
             choices = ", ".join(INTERPOLATIONS)
             raise InputError(f"there is no interpolation called {interpolation!r}; choose from {choices}")
+        self.backend = backend or default_backend()
+        if self.backend not in BACKENDS:
+            raise InputError(
+                f"there is no Fourier back end called {backend!r}; choose from {', '.join(BACKENDS)}"
+            )
         if padding is None:
             padding = 1.6 if interpolation == "mixed" else 2.0
         if not 1 <= padding <= MAX_PADDING:
@@ -62,7 +70,7 @@ class FourierRenderer:
                 f"the transform would take {needed / 1e9:.1f} GB, over the limit of "
                 f"{MAX_TRANSFORM_BYTES / 1e9:g} GB; ask for larger voxels or less padding"
             )
-        self._projector = SliceProjector(pyramid[level], INTERPOLATIONS[interpolation], padding)
+        self._projector = SliceProjector(pyramid[level], INTERPOLATIONS[interpolation], padding, self.backend)
 
     def render(self, camera: Camera) -> np.ndarray:
         """Line integrals along the camera's axis, at the scale of the CT's centre; float32 [row, column]."""

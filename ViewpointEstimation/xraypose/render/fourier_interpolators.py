@@ -15,7 +15,7 @@ _TABLE_PLACES = np.linspace(0, 1, _TABLE_STEPS + 1)
 class Interpolator(NamedTuple):
     taps: int
     weights: Callable[[np.ndarray], np.ndarray]
-    """[tap, ...], from how far (0 to 1) each sample is past the first place that these taps serve."""
+    """Float32 [tap, ...], from how far (0 to 1) each sample is past the first place that these taps serve."""
     falloff: Callable[[np.ndarray], np.ndarray] = np.ones_like
     """What the volume is divided by beforehand, from each voxel's offset in padded lengths."""
 
@@ -26,12 +26,12 @@ def _distances(taps: int) -> np.ndarray:
 
 
 def _looked_up(table: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    table = table.astype(np.complex64)
+    table = table.astype(np.float32)
     return lambda past: table.take((past * _TABLE_STEPS + 0.5).astype(np.intp), axis=1)
 
 
 def _linear(past: np.ndarray) -> np.ndarray:
-    return np.array([1 - past, past], np.complex64)
+    return np.array([1 - past, past], np.float32)
 
 
 def _cubic_table() -> np.ndarray:
@@ -46,7 +46,7 @@ def _sinc_table() -> np.ndarray:
 
 
 # These four return the transform's own values at the grid's points, so the image's total is exact.
-NEAREST = Interpolator(1, lambda past: np.ones((1, *past.shape), np.complex64))
+NEAREST = Interpolator(1, lambda past: np.ones((1, *past.shape), np.float32))
 LINEAR = Interpolator(2, _linear)
 CUBIC = Interpolator(4, _looked_up(_cubic_table()), lambda offset: (2 + np.cos(2 * np.pi * offset)) / 3)
 SINC = Interpolator(_SINC_TAPS, _looked_up(_sinc_table()))
