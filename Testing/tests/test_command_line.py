@@ -117,6 +117,7 @@ def test_render_offers_every_interpolation(call):
         ("render CT --out a.png --view AP --angles 3", "not allowed with"),
         ("render CT --out a.png --camera c.json --sdd 900", "--sdd cannot go with --camera"),
         ("render CT --out a.png --padding 2", "need --method fourier"),
+        ("render CT --out a.png --sod 1000 --sdd 750", "are they swapped"),
         ("render CT --out a.png --size 10.5", "whole number"),
         ("evaluate CT --cases 0", "--cases"),
         ("estimate CT --out o", "at least one XRAY"),

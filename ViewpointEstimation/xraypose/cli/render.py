@@ -175,6 +175,11 @@ def _check_call(arguments: Namespace) -> None:
         raise UsageError(
             f"--{given[0].replace('_', '-')} cannot go with --camera, which holds the whole geometry"
         )
+    if arguments.sod and arguments.sdd and arguments.sod > arguments.sdd:
+        raise UsageError(
+            f"--sod {arguments.sod:g} is more than --sdd {arguments.sdd:g}, which puts the patient "
+            "behind the detector; are they swapped?"
+        )
     if arguments.xray and not arguments.camera:
         raise UsageError("--xray needs --camera")
     if arguments.method != "fourier" and (arguments.interpolation or arguments.padding):
@@ -222,5 +227,9 @@ def _rendered(ct: "Volume", camera: "Camera", arguments: Namespace) -> "np.ndarr
     voxel_size = 0 if arguments.full_resolution else None
     if arguments.method == "fourier":
         interpolation = arguments.interpolation or "mixed"
-        return FourierRenderer(ct, interpolation, arguments.padding, voxel_size=voxel_size).render(camera)
+        # For one view, loading numba would take longer than it saves.
+        fourier = FourierRenderer(
+            ct, interpolation, arguments.padding, voxel_size=voxel_size, backend="scipy"
+        )
+        return fourier.render(camera)
     return Renderer(ct).render(camera, voxel_size=voxel_size)
