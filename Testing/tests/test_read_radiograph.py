@@ -62,6 +62,8 @@ def test_a_2d_grid_brings_its_spacing_and_a_volume_is_refused(tmp_path, suffix):
     sitk.WriteImage(image, path := tmp_path / f"a{suffix}")
     np.testing.assert_array_equal(read_radiograph(path).pixels, SCENE)
     assert read_radiograph(path).pixel_spacing == pytest.approx((0.25, 0.5))
+    sitk.WriteImage(sitk.GetImageFromArray(SCENE), path)
+    assert "pixel_spacing" in read_radiograph(path).assumed
     sitk.WriteImage(sitk.JoinSeries([image] * 3), path)
     with pytest.raises(InputError, match="a volume of 3 slices"):
         read_radiograph(path)

@@ -18,6 +18,7 @@ from xraypose.geometry.camera import Camera
 from xraypose.io.files import blaming
 from xraypose.io.pictures import grey
 from xraypose.io.radiograph import Radiograph
+from xraypose.io.radiograph_file import grid_spacing
 from xraypose.io.result_files import camera_from_json, camera_to_json
 
 _FINGERPRINT_STEP = 8
@@ -134,6 +135,5 @@ class RadiographInput:
             self._notes.rememberHeader(node, inFile if unchanged else replace(inFile, exposed=None))
             if unchanged:
                 return inFile
-        # 1 mm is what Slicer gives an image that has no spacing.
-        geometry: dict[str, Any] = {"pixel_spacing": None if nodeSpacing == (1, 1) else nodeSpacing}
+        geometry: dict[str, Any] = {"pixel_spacing": grid_spacing(*nodeSpacing)}
         return Radiograph(pixels, **geometry | self._notes.headerGeometry(node, pixels.shape[::-1]))

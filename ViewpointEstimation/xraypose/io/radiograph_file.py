@@ -27,6 +27,11 @@ def read_radiograph(path: PathLike, frame: int | None = None) -> Radiograph:
     return RadiographFile(path).radiograph(frame or 0)
 
 
+def grid_spacing(dx: float, dy: float) -> tuple[float, float] | None:
+    """None for 1 mm, which is what Slicer, ITK and nibabel give an image that has no spacing."""
+    return None if np.allclose((dx, dy), 1, rtol=1e-6) else (dx, dy)
+
+
 class RadiographFile:
     """A file of one or more frames. Its header is read once, and each frame only when it is asked for."""
 
@@ -76,8 +81,7 @@ class _GridFile:
 
     def radiograph(self, frame: int) -> Radiograph:
         pixels, ras_from_ijk = read_volume_file(self._path, self._check_size, ignore_progress)
-        dx, dy = np.linalg.norm(ras_from_ijk[:3, :2], axis=0).tolist()
-        return Radiograph(pixels[0], pixel_spacing=(dx, dy))
+        return Radiograph(pixels[0], grid_spacing(*np.linalg.norm(ras_from_ijk[:3, :2], axis=0).tolist()))
 
     @staticmethod
     def _check_size(size: Sequence[int]) -> None:
