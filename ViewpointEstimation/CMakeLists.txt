@@ -63,6 +63,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/__init__.py
   xraypose/__main__.py
   xraypose/blas.py
+  xraypose/blur.py
   xraypose/cli/__init__.py
   xraypose/cli/accuracy_plot.py
   xraypose/cli/classify.py
@@ -177,7 +178,6 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/render/__init__.py
   xraypose/render/additive.py
   xraypose/render/attenuation.py
-  xraypose/render/blur.py
   xraypose/render/collimator.py
   xraypose/render/cone.py
   xraypose/render/detector.py

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from phantoms import CENTRE, GRIDS, torso_on, volume_of
 from xraypose import Camera, InputError, Renderer, Simulator, SimulatorSettings
-from xraypose.render.blur import blur
+from xraypose.blur import blur
 from xraypose.render.collimator import Collimator
 from xraypose.render.detector import recorded
 from xraypose.render.display import displayed
@@ -84,6 +84,18 @@ def test_the_scintillator_correlates_neighbours_as_a_gaussian_does():
         np.exp(-1 / 4), abs=0.02
     )
     assert abs(np.corrcoef(reading[1:].ravel(), reading[:-1].ravel())[0, 1]) < 0.02
+
+
+@given(st.integers(1, 70), st.integers(1, 70), st.floats(0, 5.9), st.floats(0.1, 10))
+def test_a_narrow_blur_is_scipys(rows, columns, sigma, aspect):
+    image = rng().random((rows, columns), np.float32)
+    expected = ndimage.gaussian_filter(image, (sigma / aspect, sigma), truncate=3)
+    assert_allclose(blur(image, sigma, (1, aspect)), expected, atol=1e-5)
+
+
+def test_a_collimator_that_is_nowhere_is_refused():
+    with pytest.raises(InputError, match="finite"):
+        Collimator(offset=(np.nan, 0))
 
 
 @pytest.mark.parametrize("sigma", [2, 15, 55])
@@ -175,7 +187,16 @@ def test_any_settings_and_any_view_give_a_picture(torso, seed, columns, rows, sp
 
 
 @pytest.mark.parametrize(
-    "change", [{"photons": 0}, {"scatter": -1}, {"brightness": 2}, {"detail": np.nan}, {"kvp": 20}]
+    "change",
+    [
+        {"photons": 0},
+        {"scatter": -1},
+        {"brightness": 2},
+        {"detail": np.nan},
+        {"kvp": 20},
+        {"wires": 1.5},
+        {"tools": 10**9},
+    ],
 )
 def test_impossible_settings_are_refused_by_name(torso, change):
     with pytest.raises(InputError, match=next(iter(change))):

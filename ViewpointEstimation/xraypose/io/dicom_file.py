@@ -7,7 +7,6 @@ from typing import IO, Any
 
 import numpy as np
 import pydicom
-import SimpleITK as sitk
 from pydicom import encaps, uid
 from pydicom.filereader import data_element_generator
 
@@ -84,6 +83,8 @@ class DicomFile:
 
     def _decoded_by_gdcm(self, compressed: bytes) -> np.ndarray:
         """GDCM is given the one frame under a bare header, so that it neither rescales nor inverts it."""
+        import SimpleITK as sitk
+
         bare = pydicom.Dataset()
         bare.file_meta = pydicom.FileMetaDataset()
         bare.file_meta.TransferSyntaxUID = self._syntax

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 from scipy import ndimage
 
+from xraypose.blur import blur
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.rotations import CArmAngles
 from xraypose.io.radiograph import Radiograph
@@ -136,18 +137,20 @@ def uncertainty_in_words(bars: Uncertainty) -> str:
 
 def _thickness(drr: np.ndarray) -> np.ndarray:
     """The body's, which would drown the bones."""
-    return ndimage.gaussian_filter(drr, 10)
+    return blur(drr, 10)
 
 
 def edges(drr: np.ndarray) -> np.ndarray:
     """Opacity, uint8, of thin lines along the crests of the gradient of a DRR from a `panel_camera`."""
-    detail = ndimage.gaussian_filter(drr, 1.5) - _thickness(drr)
+    detail = blur(drr, 1.5) - _thickness(drr)
     gradient = np.array(np.gradient(detail))
     strength = np.hypot(*gradient)
-    here, across = np.indices(drr.shape), gradient / np.maximum(strength, 1e-12)
+    across = gradient / np.maximum(strength, 1e-12)
     crest = drr > 0.02 * drr.max()
     for side in (-1, 1):
-        crest &= strength > ndimage.map_coordinates(strength, here + side * across, order=1, mode="nearest")
+        here = np.nonzero(crest)
+        beside = np.add(here, side * across[:, *here])
+        crest[here] = strength[here] > ndimage.map_coordinates(strength, beside, order=1, mode="nearest")
     if not crest.any():
         return np.zeros(drr.shape, np.uint8)
     faint, strong = np.percentile(strength[crest], [60, 85])

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 from PIL import Image, ImageFile, UnidentifiedImageError
 
 from xraypose.errors import InputError
@@ -52,6 +51,8 @@ class PictureFile:
             deep_colour = any(name in str(picture.tile[:1]) for name in ("RGB;16", "RGBA;16"))
             colours = np.array(picture.convert("RGBA" if picture.has_transparency_data else "RGB"))
             if deep_colour:  # Pillow keeps only the upper 8 bits of 16-bit colour
+                import SimpleITK as sitk
+
                 deep = sitk.ReadImage(itk_name(self._path), imageIO=f"{picture.format}ImageIO")
                 colours = sitk.GetArrayFromImage(deep).reshape(self.frame_count, *colours.shape[:2], -1)[
                     frame

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from xraypose.errors import InputError
 from xraypose.geometry.volume import RAS_FROM_LPS
@@ -44,6 +43,8 @@ def read_layers(
     if name.endswith(_NIFTI):
         voxels, ras_from_ijk = read_nifti(path, check_size, report)
         return voxels[..., None], ras_from_ijk, {}
+    import SimpleITK as sitk  # large, and most CTs and X-rays are read without it
+
     start = first_bytes(path, 1 << 20)
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if name.endswith(_NRRD) else "MetaImageIO")

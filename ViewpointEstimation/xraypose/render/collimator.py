@@ -22,8 +22,11 @@ class Collimator:
     """The width of the edge, in mm."""
 
     def __post_init__(self) -> None:
-        if not (min(self.size) > 0 and self.penumbra > 0):
-            raise InputError(f"a collimator's size and penumbra must be positive, not {self}")
+        numbers = np.array([*self.size, self.penumbra, *self.offset, self.turn])
+        if not (np.isfinite(numbers).all() and numbers[:3].min() > 0):
+            raise InputError(
+                f"a collimator needs finite numbers, and a positive size and penumbra, not {self}"
+            )
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Collimator":

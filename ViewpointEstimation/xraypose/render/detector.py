@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xraypose.render.blur import blur
+from xraypose.blur import blur
 from xraypose.render.simulator_settings import SimulatorSettings
 
 _SCATTER_SIGMA_MM = 55.0

@@ -1,13 +1,12 @@
 """The processing that turns a detector's reading into the picture a clinic shows."""
 
 import numpy as np
-from scipy.special import expit
 
-from xraypose.render.blur import blur
+from xraypose.blur import blur
 from xraypose.render.simulator_settings import SimulatorSettings
 
 _EDGE_MM, _DETAIL_MM, _COARSE_MM = 1.2, 6.0, 30.0
-_WINDOW_PERCENTILES = (5, 99.5)
+_WINDOW_SHARES = (0.05, 0.995)
 _WINDOW_MARGIN = 0.15
 # In units of log signal. It keeps an empty field from being stretched into pure noise.
 _NARROWEST_WINDOW = 0.5
@@ -31,17 +30,19 @@ def displayed(
     if settings.contrast < 0.01:
         return image
     steepness = np.float32(settings.contrast)
-    middle = np.median(_sample(image, anatomy)) + np.float32(0.5 - settings.brightness)
-    black, white = expit(-steepness * middle), expit(steepness * (1 - middle))
-    return (expit(steepness * (image - middle)) - black) / (white - black)
+    middle = np.float32(_quantiles(image, anatomy, (0.5,))[0] + 0.5 - settings.brightness)
+    black, white = np.tanh(steepness / 2 * (np.array([0, 1], np.float32) - middle))
+    return ((np.tanh(steepness / 2 * (image - middle)) - black) / (white - black)).clip(0, 1)
 
 
-def _sample(image: np.ndarray, anatomy: np.ndarray) -> np.ndarray:
+def _quantiles(image: np.ndarray, anatomy: np.ndarray, shares: tuple[float, ...]) -> list[float]:
+    """Of a sample of the anatomy. Sorting it is several times as quick as `np.quantile`."""
     values = image[anatomy]
-    return values[:: 1 + len(values) // 10_000]
+    values = np.sort(values[:: 1 + len(values) // 10_000])
+    return np.interp(np.multiply(shares, len(values) - 1), np.arange(len(values)), values).tolist()
 
 
 def _window(image: np.ndarray, anatomy: np.ndarray) -> tuple[float, float]:
-    low, high = np.percentile(_sample(image, anatomy), _WINDOW_PERCENTILES).tolist()
+    low, high = _quantiles(image, anatomy, _WINDOW_SHARES)
     margin = max(_WINDOW_MARGIN * (high - low), (_NARROWEST_WINDOW - (high - low)) / 2)
     return low - margin, high + margin

@@ -1,8 +1,9 @@
 """Metal that is in the X-ray but not in the CT: wires, tools and markers, at random places."""
 
+from functools import cache
+
 import numpy as np
 from PIL import Image, ImageDraw
-from scipy.interpolate import CubicSpline
 
 _OVERSAMPLING = 2
 _MM_PER_GREY_LEVEL = 0.025
@@ -41,6 +42,14 @@ def _heading(radians: float | np.ndarray) -> np.ndarray:
     return np.stack([np.cos(radians), np.sin(radians)], axis=-1)
 
 
+@cache
+def _path_from_knots(count: int) -> np.ndarray:
+    """The matrix that gives 100 points along the cubic spline through `count` knots."""
+    from scipy.interpolate import CubicSpline  # slow to import, and most pictures have no wire
+
+    return CubicSpline(np.linspace(0, 1, count), np.eye(count))(np.linspace(0, 1, 100))
+
+
 def _draw_wire(canvas: _Canvas, rng: np.random.Generator) -> None:
     """A guide wire or a lead, winding from within the image to beyond its edge."""
     headings = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.normal(0, 0.5, 8))
@@ -48,8 +57,7 @@ def _draw_wire(canvas: _Canvas, rng: np.random.Generator) -> None:
         np.vstack([(0, 0), _heading(headings)]), axis=0
     )
     diameter = rng.uniform(0.5, 2.0)
-    path = CubicSpline(np.linspace(0, 1, len(knots)), knots)(np.linspace(0, 1, 100))
-    canvas.stroke(path, diameter, diameter * rng.uniform(0.3, 0.8))
+    canvas.stroke(_path_from_knots(len(knots)) @ knots, diameter, diameter * rng.uniform(0.3, 0.8))
     if rng.random() < 0.5:
         canvas.ring(knots[0], 3.0, 3.0, 1.0)
 

@@ -7,6 +7,8 @@ import numpy as np
 from xraypose.errors import InputError
 from xraypose.render.collimator import Collimator
 
+_MOST_INSTRUMENTS = 1000
+
 
 @dataclass(frozen=True)
 class SimulatorSettings:
@@ -48,6 +50,9 @@ class SimulatorSettings:
             value, limit = getattr(self, name), 1 if name in ("equalisation", "brightness") else 1e12
             if not 0 <= value <= limit:
                 raise InputError(f"{name} must be from 0 to {limit:g}, not {value}")
+        for name in ("wires", "tools", "markers"):
+            if not isinstance(count := getattr(self, name), int | np.integer) or count > _MOST_INSTRUMENTS:
+                raise InputError(f"{name} must be a whole number up to {_MOST_INSTRUMENTS}, not {count}")
         if self.photons == 0:
             raise InputError("photons must be more than 0")
 

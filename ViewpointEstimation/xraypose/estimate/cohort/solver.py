@@ -27,6 +27,8 @@ from xraypose.threads import Progress, ignore_progress
 
 # Reading the CT takes about this share of the time that its first image does.
 _READING_SHARE = 0.15
+# The overlay's edges are blurred by more than this, and finer voxels would take as long as the estimate.
+_VOXEL_PIXELS = 2.0
 # At full size, drawing a frame would take longer than tracking it.
 _QUICK_PANEL_SIDE, _QUICK_VOXEL_PIXELS = 300, 2.5
 
@@ -123,7 +125,9 @@ def overlay_of(
     box = shown_box(result.camera, shown.corners)
     camera = panel_camera(result.camera, box, _QUICK_PANEL_SIDE if quick else PANEL_SIDE)
     pixel_size = abs(camera.depth(shown.centre) / camera.intrinsics[1, 1])
-    drr = estimator.renderer.render(camera, voxel_size=_QUICK_VOXEL_PIXELS * pixel_size if quick else None)
+    drr = estimator.renderer.render(
+        camera, voxel_size=(_QUICK_VOXEL_PIXELS if quick else _VOXEL_PIXELS) * pixel_size
+    )
     return draw_overlay(radiograph, drr, result, box)
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from xraypose.errors import InputError
 from xraypose.geometry.camera import Camera
@@ -21,6 +20,8 @@ def export(scene: Scene) -> Export:
 
 def rigid_matrix(path: Path) -> np.ndarray:
     """4x4, of a transform of any rigid kind and about any centre."""
+    import SimpleITK as sitk
+
     with native_errors_dropped():
         transform = sitk.ReadTransform(itk_name(path))
     if transform.GetDimension() == 3 and transform.IsLinear():

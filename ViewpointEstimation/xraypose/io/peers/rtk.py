@@ -4,7 +4,6 @@ import warnings
 from xml.etree import ElementTree
 
 import numpy as np
-import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 from xraypose.errors import InputError
@@ -76,6 +75,8 @@ def _pixels(context: Context) -> tuple[np.ndarray, np.ndarray]:
     """The size and place of the image beside the file; with none, RTK's usual centred and unflipped one."""
     detector_from_pixel = np.eye(3)
     if (image := context.path.with_suffix(".mha")).is_file():
+        import SimpleITK as sitk
+
         header = sitk.ImageFileReader()
         header.SetFileName(itk_name(image))
         header.ReadImageInformation()
