@@ -30,6 +30,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose_training/networks.py
   xraypose_training/optimizer.py
   xraypose_training/patients.py
+  xraypose_training/scanner.py
   xraypose_training/schedule.py
   xraypose_training/settings.py
   xraypose_training/source.py

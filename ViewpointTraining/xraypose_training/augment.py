@@ -19,7 +19,7 @@ _ZOOM = 0.1
 # A mirrored image is labelled as the opposite view, as which inference reads it.
 _MIRRORED_SHARE = 0.1
 # Inference turns an image upright for its second look, so that is where accuracy pays.
-_UPRIGHT_SHARE = 0.6
+_UPRIGHT_SHARE = 0.7
 _FRAMED_SHARE, _COLLIMATED_SHARE = 0.85, 0.3
 _SHADING_KNOTS = 7
 
@@ -70,7 +70,7 @@ class Augmenter:
     def process(self, images: torch.Tensor) -> torch.Tensor:
         """Other sharpness, tone, shading, noise and borders. The order of the images must be random."""
         count = len(images)
-        images = images.lerp_(self._blur @ images @ self._blur.T, self._uniform(count, -1.2, 0.5)).clamp_(
+        images = images.lerp_(self._blur @ images @ self._blur.T, self._uniform(count, -1.3, 0.3)).clamp_(
             0, 1
         )
         images = images.addcmul_(images * self._uniform(count, -0.7, 0.7), 1 - images)
@@ -78,7 +78,8 @@ class Augmenter:
         images.addcmul_(images, self._spread @ (knots * self._uniform(count, 0, 0.4) ** 2) @ self._spread.T)
         start = int(self._rng.integers(len(self._noise) - images.numel()))
         noise = self._noise[start : start + images.numel()].view_as(images)
-        images.addcmul_(noise, self._uniform(count, 0, 0.15) ** 2)
+        # Shrinking averages most noise away, and what is left must not drown the table and the scan's ends.
+        images.addcmul_(noise, self._uniform(count, -0.1, 0.14).clamp_(min=0) ** 2)
         # A grey film in a black frame.
         images.add_(self._uniform(count, -1.2, 0.6).clamp_(min=0))
         self._collimate(images[: round(count * _COLLIMATED_SHARE)])

@@ -40,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--sampler", choices=SAMPLERS, help="how they are spread (default: hopf)")
     _setting(group, "label_width", "DEGREES", "of the soft labels (default: 0.45 of the gap between classes)")
     group.add_argument(
-        "--network", metavar="NAME", help="small (the default), medium, or a timm model's name"
+        "--network", metavar="NAME", help="small (the default), medium, deep, or a timm model's name"
     )
     _setting(group, "input_size", "PIXELS", "the side of the network's input", int)
     _setting(group, "batch_size", "N", "images a step, in each process", int)

@@ -1,7 +1,5 @@
 """Networks: a fixed normalisation, a backbone that finds features, and heads that read them."""
 
-from itertools import pairwise
-
 import torch
 from torch import nn
 
@@ -49,11 +47,14 @@ class _Residual(nn.Sequential):
         return features + super().forward(features)
 
 
-def _small_backbone(widths: tuple[int, ...], side: int) -> nn.Sequential:
+def _small_backbone(scales: tuple[tuple[int, int], ...], side: int) -> nn.Sequential:
     """It ends by flattening, not pooling: where things lie in the image is much of the answer."""
-    layers: list[nn.Module] = [_convolution(2, widths[0], 8, 4)]
-    for inputs, outputs in pairwise(widths):
-        layers += [_convolution(inputs, outputs, 3, 2), _Residual(_convolution(outputs, outputs, 3, 1))]
+    layers: list[nn.Module] = []
+    inputs = 2
+    for outputs, residuals in scales:
+        layers.append(_convolution(inputs, outputs, *((3, 2) if layers else (8, 4))))
+        layers += [_Residual(_convolution(outputs, outputs, 3, 1)) for _ in range(residuals)]
+        inputs = outputs
     with torch.no_grad():
         count = nn.Sequential(*layers).eval()(torch.zeros(1, 2, side, side)).numel()
     for inputs in (count, _FEATURES):

@@ -7,8 +7,12 @@ from xraypose.errors import InputError
 
 SAMPLERS = ("hopf", "fibonacci", "random")
 RENDERERS = ("cone", "fourier")
-SMALL_NETWORKS = {"small": (48, 96, 128), "medium": (64, 128, 192)}
-"""The channels at each scale. Any other network's name is looked up in timm."""
+SMALL_NETWORKS = {
+    "small": ((48, 0), (96, 1), (128, 1)),
+    "medium": ((64, 0), (128, 1), (192, 1)),
+    "deep": ((48, 1), (96, 2), (160, 2)),
+}
+"""The channels and the residual layers at each scale. Any other network's name is looked up in timm."""
 
 LIMITS = {
     "minutes": (0.01, 100_000),

@@ -14,7 +14,8 @@ from xraypose_training.augment import Augmenter
 from xraypose_training.settings import Settings
 from xraypose_training.views import MARGIN, View, endless_views
 
-_POOL_BYTES = 150e6
+# A network learns a small pool by heart.
+_POOL_BYTES = 500e6
 _FIRST_VIEWS = 192
 _VALIDATION_VIEWS = 200
 _STRANGER_SHARE = 1 / 16
@@ -40,7 +41,7 @@ class _Pool:
 
     def __init__(self, views: Iterator[View], side: int, capacity: int, device: torch.device) -> None:
         self._views = views
-        self._pixels = torch.empty((capacity, side, side), device=device)
+        self._pixels = torch.empty((capacity, side, side), dtype=torch.half, device=device)
         self._geometry = np.empty((capacity, 3, 3)), np.empty(capacity), np.empty(capacity)
         self.rendered = 0
 
@@ -59,7 +60,7 @@ class _Pool:
         slots = rng.integers(min(self.rendered, len(self._pixels)), size=count)
         pixels = self._pixels.index_select(0, torch.from_numpy(slots).to(self._pixels.device))
         rotations, tangents, anatomy_shares = (column[slots] for column in self._geometry)
-        return pixels, rotations, tangents, anatomy_shares
+        return pixels.float(), rotations, tangents, anatomy_shares
 
 
 class RenderedSource:
@@ -76,7 +77,7 @@ class RenderedSource:
         self._rng, self._batch_size = rng, settings.batch_size
         self._augmenter = Augmenter(settings, rng, device)
         side = round(MARGIN * settings.input_size)
-        capacity = max(_FIRST_VIEWS, int(_POOL_BYTES / 4 / side**2))
+        capacity = max(_FIRST_VIEWS, int(_POOL_BYTES / 2 / side**2))
         backend = _backend(device)
         self._pool = _Pool(endless_views(anatomies, settings, rng, backend), side, capacity, device)
         self._pool.add(_FIRST_VIEWS)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xraypose.estimate.classify.crops import unit_range
+from xraypose.estimate.classify.modes import OPPOSITE
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.rotations import rotation_from_c_arm
 from xraypose.geometry.volume import Volume
@@ -24,10 +25,9 @@ MARGIN = 1.5
 
 _VIEWS_PER_BODY = 28
 _NEAREST_MM, _FARTHEST_MM = 520.0, 1500.0
-_TABLE_SHARE = 0.8
+_TABLE_SHARE = 0.85
 _PARALLEL_TANGENT = 1e-3
-# A PA film is usually stored mirrored, so that it looks like an AP one.
-_STANDARD_PRIMARIES, _STANDARD_SHARES = (180, 0, 90, -90), (0.46, 0.2, 0.17, 0.17)
+_STANDARD_PRIMARIES, _STANDARD_SHARES = (180, 0, 90, -90), (0.35, 0.35, 0.15, 0.15)
 
 
 class View(NamedTuple):
@@ -75,7 +75,12 @@ class _Studio:
             pixels = unit_range(self._renderer.render(camera))
         tangent = camera.image_size[0] / 2 / camera.intrinsics[0, 0]
         share = self._size / (2 * tangent * float(camera.depth(self._middle)))
-        return View(pixels, camera.rotation, _PARALLEL_TANGENT if self._parallel else tangent, share)
+        rotation = camera.rotation
+        if standard and rotation[2, 1] > 0:
+            # Clinics show a film as if facing the patient, so one taken from behind is mirrored.
+            # Only `augment`'s share of mirrored images is then left to look like PA.
+            pixels, rotation = pixels[:, ::-1].copy(), OPPOSITE @ rotation
+        return View(pixels, rotation, _PARALLEL_TANGENT if self._parallel else tangent, share)
 
     def _any_camera(self, rng: np.random.Generator) -> Camera:
         views = self._settings.views
@@ -87,7 +92,7 @@ class _Studio:
 
     def _standard_camera(self, rng: np.random.Generator) -> Camera:
         primary = rng.choice(_STANDARD_PRIMARIES, p=_STANDARD_SHARES) + rng.normal(0, 6)
-        return self._camera(rng, primary, rng.normal(0, 7), rng.uniform(850, 1800), rng.uniform(0.8, 1.35))
+        return self._camera(rng, primary, rng.normal(0, 7), rng.uniform(850, 1800), rng.uniform(0.75, 1.2))
 
     def _camera(
         self, rng: np.random.Generator, primary: float, secondary: float, sod: float, field: float
@@ -117,7 +122,7 @@ def endless_views(
     for turn in count(int(rng.integers(len(anatomies)))):
         index, standard = turn % len(anatomies), rng.random() < settings.standard_views
         table = not standard and rng.random() < _TABLE_SHARE
-        whole = rng.random() < (0.8 if standard else 0.1 * variety)
+        whole = rng.random() < (0.9 if standard else 0.1 * variety)
         if not (studio := kept.get(key := (index, table, whole))):
             body = anatomies[index].variant(rng, variety, table=table, whole=whole)
             studio = _Studio(body, settings, backend)
