@@ -89,7 +89,9 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/classify/batch.py
   xraypose/estimate/classify/classifier.py
   xraypose/estimate/classify/crops.py
+  xraypose/estimate/classify/decoders.py
   xraypose/estimate/classify/modes.py
+  xraypose/estimate/classify/pooling.py
   xraypose/estimate/classify/retrieve.py
   xraypose/estimate/classify/session.py
   xraypose/estimate/cohort/__init__.py
@@ -177,10 +179,12 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/io/xray_search.py
   xraypose/render/__init__.py
   xraypose/render/additive.py
+  xraypose/render/arrays.py
   xraypose/render/attenuation.py
   xraypose/render/collimator.py
   xraypose/render/cone.py
   xraypose/render/detector.py
+  xraypose/render/differentiable.py
   xraypose/render/display.py
   xraypose/render/fan_beam.py
   xraypose/render/fourier.py
@@ -194,6 +198,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/render/kernel_numba.py
   xraypose/render/kernel_scipy.py
   xraypose/render/kernel_torch.py
+  xraypose/render/lanes.py
   xraypose/render/parallel_beam.py
   xraypose/render/projector.py
   xraypose/render/pyramid.py
@@ -201,9 +206,11 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/render/simulator.py
   xraypose/render/simulator_settings.py
   xraypose/render/slices.py
+  xraypose/render/sparse_sums.py
   xraypose/render/spectrum.py
   xraypose/render/tissue_motion.py
   xraypose/render/tissues.py
+  xraypose/render/torch_fourier.py
   xraypose/render/warping.py
   xraypose/sample.py
   xraypose/threads.py

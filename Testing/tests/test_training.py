@@ -86,6 +86,9 @@ def start():
         ["--roll", "20", "10"],
         ["--field", "0", "1"],
         ["--classes", "3"],
+        ["--method", "azimuth-classes", "--roll", "-90", "90"],
+        ["--sampler", "deserno", "--roll", "0", "360"],
+        ["--method", "nearest-neighbour", "--network", "resnet18"],
     ],
 )
 def test_a_wrong_call_exits_with_2(options):
@@ -132,7 +135,8 @@ def test_the_cancel_file_saves_and_stops_and_a_resumed_run_must_be_the_same(run,
     assert run.events("checkpoint")[-1]["step"] >= run.events("progress")[-1]["step"]
     assert (len(run.events("cancelled")), run.model.exists()) == (1, False)
     assert main(run.arguments("--resume", "--seed", 3)) == 1
-    assert main(run.arguments("--resume", "--others", SAMPLE_CT_PATH)) == 1
+    write_series(tmp_path / "other", np.zeros((20, 20, 20)), np.outer(range(20), (0, 0, 1)))
+    assert main(run.arguments("--resume", "--others", tmp_path / "other")) == 1
     run.checkpoint.write_bytes(run.checkpoint.read_bytes()[:5000])
     assert main(run.arguments("--resume")) == 1
     for event, cause in zip(run.events("error"), ("seed 0", "other CTs", "damaged"), strict=True):
@@ -200,6 +204,8 @@ def test_two_processes_under_torchrun_train_one_model_on_patients_kept_apart(run
     [
         (["--network", "no_such_network"], "no_such_network"),
         (["--validate", SAMPLE_CT_PATH], "both the training and the validation"),
+        (["--others", SAMPLE_CT_PATH], "also among the other CTs"),
+        (["--samples", SAMPLE_CT_PATH], "never overwritten"),
         (["--others", "absent.nii.gz"], "absent.nii.gz"),
         (["--out", SAMPLE_CT_PATH], "ends in .onnx"),
     ],

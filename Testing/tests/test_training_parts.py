@@ -10,15 +10,14 @@ from scipy.spatial.transform import Rotation
 from xraypose import Camera, InputError, Volume
 from xraypose.geometry.rotations import c_arm_from_rotation, rotation_from_c_arm
 from xraypose_training.schedule import Schedule
-from xraypose_training.settings import SAMPLERS, Settings, ViewRange
+from xraypose_training.settings import Settings, ViewRange
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.full
 
 from xraypose_training.anatomy import Anatomy  # noqa: E402
 from xraypose_training.augment import Augmenter  # noqa: E402
-from xraypose_training.labels import class_rotations  # noqa: E402
-from xraypose_training.method import geometry_aware_loss  # noqa: E402
+from xraypose_training.grids import class_rotations  # noqa: E402
 from xraypose_training.optimizer import _orthogonalised  # noqa: E402
 from xraypose_training.patients import Scan, split_by_patient  # noqa: E402
 from xraypose_training.views import endless_views  # noqa: E402
@@ -27,17 +26,7 @@ CPU = torch.device("cpu")
 NEAR_AP = ViewRange((150, 210), (-20, 10), (5, 25))
 
 
-def test_the_loss_is_the_thesis_cross_entropy_with_labels_that_sum_to_one():
-    rng = np.random.default_rng(0)
-    classes, truth = (Rotation.from_quat(rng.normal(size=(n, 4))).as_quat() for n in (500, 1))
-    logits = rng.normal(size=(1, 500))
-    labels = np.exp(-(1 - np.abs(truth @ classes.T)) / 0.03)
-    expected = -(labels / labels.sum() * (logits - np.log(np.exp(logits).sum()))).sum()
-    tensors = map(torch.from_numpy, (logits, -truth, classes))
-    assert geometry_aware_loss(*tensors, np.degrees(2 * np.sqrt(0.03))).item() == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", ["hopf", "fibonacci", "random", "marsaglia"])
 @pytest.mark.parametrize("views", [ViewRange(), NEAR_AP])
 def test_classes_cover_the_range_of_views(sampler, views):
     classes, gap = class_rotations(Settings(classes=1000, sampler=sampler, views=views))
@@ -45,7 +34,7 @@ def test_classes_cover_the_range_of_views(sampler, views):
     low, high = np.transpose([views.primary, views.secondary, views.roll])
     wanted = rotation_from_c_arm(np.random.default_rng(0).uniform(low, high, (300, 3)))
     nearest = np.degrees(2 * np.arccos(np.abs(wanted.as_quat() @ classes.as_quat().T).max(axis=1)))
-    assert nearest.max() < (1.4 if sampler == "random" else 1.0) * gap
+    assert nearest.max() < (1.4 if sampler in ("random", "marsaglia") else 1.0) * gap
 
 
 def test_a_cut_image_shows_beads_where_the_camera_of_its_label_does():
@@ -85,7 +74,8 @@ def test_views_stay_in_the_range_asked_for(anatomy):
 
 
 @pytest.mark.parametrize(
-    ("renderer", "backend", "least"), [("cone", "torch", 0.999), ("fourier", None, 0.85)]
+    ("renderer", "backend", "least"),
+    [("cone", "torch", 0.999), ("fourier", None, 0.85), ("additive", None, 0.85)],
 )
 def test_other_renderers_give_the_same_views(anatomy, renderer, backend, least):
     settings = Settings(input_size=48)

@@ -30,6 +30,7 @@ class Augmenter:
     ) -> None:
         """If `even`, no image is mirrored and every roll is as likely."""
         self._settings, self._rng, self._device = settings, rng, device
+        even, self._zoom = even or settings.plain, _ZOOM * (not settings.plain)
         self._mirrored_share = _MIRRORED_SHARE * (settings.views.everything and not even)
         self._upright_share = _UPRIGHT_SHARE * (settings.views.every_roll and not even)
         side = self._side = settings.input_size
@@ -47,7 +48,7 @@ class Augmenter:
     ) -> tuple[torch.Tensor, np.ndarray]:
         """Images [n, row, column] seen by turned cameras, and those cameras' rotations."""
         rng, count = self._rng, len(views)
-        reach = tangents / MARGIN * np.exp(rng.uniform(-_ZOOM, _ZOOM, count))
+        reach = tangents / MARGIN * np.exp(rng.uniform(-self._zoom, self._zoom, count))
         shift = rng.uniform(-1, 1, (count, 2)) * self._settings.shift
         pan = Rotation.from_rotvec(np.pad(shift * (2 * tangents * anatomy_shares)[:, None], ((0, 0), (0, 1))))
         roll = rng.uniform(*self._settings.views.roll, (count, 1))

@@ -91,7 +91,7 @@ class Checkpoint:
 
     def _check_same_run(self, header: dict[str, Any]) -> None:
         if header["fingerprints"] != self._fingerprints:
-            raise InputError("this run was started with other CTs")
+            raise InputError("this run was started with other CTs or pictures")
         budget = {"minutes": self._settings.minutes, "steps": self._settings.steps}
         saved = replace(Settings.from_json(header["settings"]), **budget)  # type: ignore[arg-type]
         for name, value in vars(saved).items():

@@ -8,8 +8,11 @@ from contextlib import ExitStack
 from typing import Any
 
 from xraypose.cli.console import quiet_libraries
+from xraypose.cli.options import UsageError
 from xraypose.errors import InputError
+from xraypose.io.files import check_not_input
 from xraypose_training import fit_options
+from xraypose_training.experiments import command as experiment_command
 from xraypose_training.settings import Settings
 from xraypose_training.worker import CANCELLED_STATUS, ProgressFile, Stop
 
@@ -18,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(
         prog="xraypose-train",
         description="Train a network that tells an X-ray's viewpoint in milliseconds, with no CT at hand.",
-        epilog="Exit status: 0 with a model, 1 for an error, 2 for a wrong call, 130 if cancelled.",
+        epilog="Exit status: 0 if all went well, 1 for an error, 2 for a wrong call, 130 if cancelled.",
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     command = commands.add_parser(
@@ -28,7 +31,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         epilog="Example: xraypose-train fit ct.nii.gz --minutes 2 --out patient.onnx",
     )
     fit_options.add_arguments(command)
+    experiment = commands.add_parser("experiment", **experiment_command.HELP)
+    experiment_command.add_arguments(experiment)
     arguments = parser.parse_args(argv)
+    if "name" in arguments:
+        return _experiment(arguments, experiment)
     try:
         fit_options.settings_from(arguments, Settings())
     except InputError as error:
@@ -40,6 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             stack.enter_context(stop.on_signals())
             if arguments.progress:
+                check_not_input(
+                    [arguments.progress], [*arguments.cts, *arguments.validate, *arguments.others]
+                )
                 report = ProgressFile(arguments.progress).write
             elif os.environ.get("RANK", "0") == "0":
                 from xraypose_training.terminal import terminal_report
@@ -62,6 +72,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 1 if outcome["event"] == "error" else CANCELLED_STATUS
 
 
+def _experiment(arguments: Namespace, parser: ArgumentParser) -> int:
+    try:
+        with quiet_libraries():
+            experiment_command.run(arguments)
+    except UsageError as error:
+        parser.error(str(error))
+    except KeyboardInterrupt:
+        return CANCELLED_STATUS
+    except Exception as error:
+        if not (message := _explanation(error)):
+            raise
+        print(f"xraypose-train: {message}", file=sys.stderr)
+        return 1
+    return 0
+
+
 def _explanation(error: Exception) -> str | None:
     """One line for what a user can put right; None for a fault of the program."""
     if isinstance(error, ModuleNotFoundError) and error.name in ("torch", "onnx", "onnxscript"):
@@ -76,7 +102,16 @@ def _fit(arguments: Namespace, report: Callable[[dict[str, Any]], object], stop:
     from xraypose_training.fit import Job, fit
 
     saved = saved_settings(arguments.out) if arguments.resume else None
-    passed_on = ("resume", "note", "samples", "checkpoint_seconds", "device", "threads")
+    passed_on = (
+        "resume",
+        "note",
+        "samples",
+        "checkpoint_seconds",
+        "device",
+        "threads",
+        "categories",
+        "synthetic",
+    )
     job = Job(
         *(arguments.cts, arguments.out, arguments.validate, arguments.others),
         **{name: getattr(arguments, name) for name in passed_on},

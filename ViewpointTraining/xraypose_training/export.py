@@ -6,7 +6,6 @@ import warnings
 from contextlib import redirect_stdout
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -19,10 +18,10 @@ from xraypose_training.networks import Network
 _LARGE_TENSOR = 20_000
 
 
-def export(network: Network, description: dict[str, Any], path: Path) -> None:
+def export(network: Network, description: model_file.ModelDescription, path: Path) -> None:
     network = deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()
     network.precision = None
-    side = description["input_size"]
+    side = description.input_size
     # The exporter talks of optional packages and of its own deprecations, which no user can act on.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(), redirect_stdout(io.StringIO()):

@@ -1,12 +1,12 @@
 """The options of `xraypose-train fit`."""
 
-from argparse import ArgumentParser, Namespace, _ArgumentGroup
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer, _ArgumentGroup
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from xraypose.cli.options import within
-from xraypose_training.settings import LIMITS, RENDERERS, SAMPLERS, Settings, ViewRange
+from xraypose_training.settings import CHOICES, LIMITS, Settings, ViewRange
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,10 +35,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--others", **several, help="CTs of other anatomy, which the model should turn down")
     _setting(group, "variety", "X", "how much bodies are reshaped (default: 0 for one CT, else 1)")
 
-    group = parser.add_argument_group("model")
+    group = parser.add_argument_group("photographs", "In place of CTs, give one PASCAL3D+ folder.")
+    group.add_argument("--categories", nargs="+", default=(), metavar="NAME", help="each gets its own head")
+    group.add_argument("--synthetic", type=Path, metavar="DIR", help="rendered pictures to add")
+    group.add_argument("--jitter", action=BooleanOptionalAction, help="flips and small turns (default: on)")
+
+    group = parser.add_argument_group("model", "docs/experiments.md compares the choices.")
+    _choice(group, "method", "what the network gives")
     _setting(group, "classes", "N", "the number of rotations to choose among", int)
-    group.add_argument("--sampler", choices=SAMPLERS, help="how they are spread (default: hopf)")
+    _choice(group, "sampler", "how they are spread")
+    _choice(group, "labels", "how the classes near the true one are weighted")
     _setting(group, "label_width", "DEGREES", "of the soft labels (default: 0.45 of the gap between classes)")
+    _choice(group, "head", "of quaternion classes")
+    _choice(group, "decoder", "the mean of the classes around a peak, or the best alone")
     group.add_argument(
         "--network", metavar="NAME", help="small (the default), medium, deep, or a timm model's name"
     )
@@ -47,7 +56,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     _setting(group, "learning_rate", "X", "(default: what suits the network)")
 
     group = parser.add_argument_group("views", "Angles are the C-arm's, in degrees; by default, all of them.")
-    group.add_argument("--renderer", choices=RENDERERS, help="(default: cone)")
+    _choice(group, "renderer", "the last two have parallel rays")
     pair: dict[str, Any] = {"type": within(-360, 360), "nargs": 2, "metavar": ("LOW", "HIGH")}
     group.add_argument("--primary", **pair, help="0 is PA, 90 left lateral and 180 AP")
     group.add_argument("--secondary", **pair, help="cranial is positive")
@@ -58,14 +67,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     _setting(group, "reuse", "N", "images cut from each rendered view, unless --minutes sets the pace", int)
     _setting(group, "realistic", "SHARE", "of views that pass through the X-ray simulator")
     _setting(group, "standard_views", "SHARE", "of views taken like a clinic's frontal and lateral films")
+    switch: dict[str, Any] = {"action": "store_true", "default": None}
+    group.add_argument("--plain", **switch, help="only shift and roll the images, as the thesis does")
+    group.add_argument("--on-grid", **switch, help="take views only at the sampler's rotations")
 
     group = parser.add_argument_group("running")
-    group.add_argument(
-        "--device", choices=("auto", "cpu", "cuda", "mps"), default="auto", help="(default: auto)"
-    )
-    group.add_argument(
-        "--threads", type=within(1, 1024, int), metavar="N", help="for torch (default: all cores)"
-    )
+    add_hardware_arguments(group)
     group.add_argument(
         "--checkpoint-seconds",
         type=within(0, 1e6),
@@ -83,6 +90,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
+def add_hardware_arguments(group: _ActionsContainer) -> None:
+    group.add_argument(
+        "--device", choices=("auto", "cpu", "cuda", "mps"), default="auto", help="(default: auto)"
+    )
+    group.add_argument(
+        "--threads", type=within(1, 1024, int), metavar="N", help="for torch (default: all cores)"
+    )
+
+
 def _setting(group: _ArgumentGroup, name: str, metavar: str, text: str, kind: type = float) -> None:
     default = getattr(Settings, name)
     group.add_argument(
@@ -90,6 +106,12 @@ def _setting(group: _ArgumentGroup, name: str, metavar: str, text: str, kind: ty
         type=within(*LIMITS[name], kind),
         metavar=metavar,
         help=text if default is None else f"{text} (default: {default:g})",
+    )
+
+
+def _choice(group: _ArgumentGroup, name: str, text: str) -> None:
+    group.add_argument(
+        f"--{name}", choices=CHOICES[name], help=f"{text} (default: {getattr(Settings, name)})"
     )
 
 
@@ -102,4 +124,7 @@ def settings_from(arguments: Namespace, base: Settings) -> Settings:
 
     if arguments.minutes or arguments.steps:
         base = replace(base, minutes=None, steps=None)
-    return replace(base, views=replace(base.views, **given(ViewRange)), **given(Settings))
+    views = base.views
+    if views.everything:
+        views = Settings.widest_views(arguments.method or base.method, arguments.sampler or base.sampler)
+    return replace(base, views=replace(views, **given(ViewRange)), **given(Settings))

@@ -1,6 +1,6 @@
 """The one training loop. What it learns from and what it learns are a `Source` and a `Method`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import isfinite
 from time import perf_counter
@@ -12,12 +12,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from xraypose.errors import InputError
 from xraypose_training.checkpoint import Checkpoint
 from xraypose_training.hardware import Hardware
-from xraypose_training.method import Method
-from xraypose_training.networks import Network
+from xraypose_training.learner import Accuracy, Learner
 from xraypose_training.schedule import Schedule
 from xraypose_training.settings import Settings
 from xraypose_training.source import Batch, Source
-from xraypose_training.validation import Accuracy, validate
 
 Report = Callable[[dict[str, Any]], object]
 """Hears of each event; docs/classifiers.md lists them."""
@@ -31,20 +29,18 @@ _DATA_SHARE = 0.22
 class Loop:
     settings: Settings
     hardware: Hardware
-    method: Method
-    network: Network
-    optimizers: Sequence[torch.optim.Optimizer]
+    learner: Learner
     source: Source
-    validation: Batch
-    checkpoint: Checkpoint
-    checkpoint_seconds: float
-    report: Report
     cancelled: Callable[[], bool]
+    report: Report = lambda event: None
+    validation: Batch | None = None
+    checkpoint: Checkpoint | None = None
+    checkpoint_seconds: float = 30.0
 
-    def run(self, schedule: Schedule) -> Accuracy | None:
-        """Train from `schedule`, which it moves on, to the end. After a cancel it saves and returns None."""
-        shared = self.hardware.shared(self.network)
-        groups = [(group, group["lr"]) for each in self.optimizers for group in each.param_groups]
+    def run(self, schedule: Schedule) -> bool:
+        """Train from `schedule`, which it moves on, to the end. After a cancel it saves and returns False."""
+        shared = self.hardware.shared(self.learner.network)
+        groups = [(group, group["lr"]) for each in self.learner.optimizers for group in each.param_groups]
         started = perf_counter() - schedule.seconds
         saved_at = reported_at = schedule.seconds
         losses = []
@@ -63,16 +59,17 @@ class Loop:
                 self._report_progress(schedule, sum(losses) / len(losses))
                 reported_at, losses = schedule.seconds, []
             # Ever more rarely, as the curve flattens.
-            if self.hardware.leads and schedule.step % (_VALIDATION_STEPS * (1 + schedule.step // 1000)) == 0:
-                schedule.note_validation(self._validate(schedule).validation_loss)
+            due = schedule.step % (_VALIDATION_STEPS * (1 + schedule.step // 1000)) == 0
+            if due and self.validation and self.hardware.leads:
+                schedule.note_validation(self.validate(schedule).validation_loss)
             if schedule.seconds - saved_at >= self.checkpoint_seconds:
                 self.save(schedule)
                 saved_at = schedule.seconds
         self.save(schedule)
-        return self._validate(schedule) if done == 1 else None
+        return done == 1
 
     def save(self, schedule: Schedule) -> None:
-        if self.hardware.leads:
+        if self.checkpoint and self.hardware.leads:
             self.checkpoint.save(schedule)
             self.report({"event": "checkpoint", "step": schedule.step})
 
@@ -81,7 +78,8 @@ class Loop:
         if self.settings.minutes:
             # A run against the clock cannot repeat exactly in any case, so it renders what it can afford.
             while schedule.data_seconds + perf_counter() - start < _DATA_SHARE * schedule.seconds:
-                self.source.refresh()
+                if not self.source.refresh():
+                    break
         else:
             batch_size, reuse = self.settings.batch_size, self.settings.reuse
             for _ in range(schedule.step * batch_size // reuse, (schedule.step + 1) * batch_size // reuse):
@@ -93,18 +91,22 @@ class Loop:
     def _learn(self, network: torch.nn.Module, batch: Batch) -> float:
         outputs, familiarity = network(batch.images)
         known = len(batch.quaternions)
-        loss = self.method.loss(outputs[:known], batch.quaternions)
+        loss = self.learner.method.loss(outputs[:known], batch)
         is_known = (torch.arange(len(familiarity), device=familiarity.device) < known).float()
         (loss + 2 * binary_cross_entropy_with_logits(familiarity, is_known)).backward()
-        for optimizer in self.optimizers:
+        for optimizer in self.learner.optimizers:
             optimizer.step()
             optimizer.zero_grad()
         if not isfinite(value := loss.item()):
-            raise InputError("the loss is no longer a number; start again with a lower learning rate")
+            raise InputError(
+                "the loss is no longer a number; delete the checkpoint, and start with a lower learning rate"
+            )
         return value
 
-    def _validate(self, schedule: Schedule) -> Accuracy:
-        accuracy = validate(self.network, self.method, self.validation)
+    def validate(self, schedule: Schedule) -> Accuracy:
+        assert self.validation
+        self.learner.method.settle(self.learner.network, self.source)
+        accuracy = self.learner.accuracy(self.validation)
         self.report(
             {"event": "validation", "step": schedule.step, "seconds": schedule.seconds, **accuracy._asdict()}
         )

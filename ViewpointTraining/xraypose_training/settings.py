@@ -1,12 +1,20 @@
 """Everything about a training run that a user can choose. It imports no torch, so Slicer can read it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from xraypose.errors import InputError
+from xraypose.io.model_file import METHODS
 
-SAMPLERS = ("hopf", "fibonacci", "random")
-RENDERERS = ("cone", "fourier")
+SAMPLERS = ("hopf", "fibonacci", "random", "marsaglia", "deserno", "deserno-rolls")
+CHOICES = {
+    "method": tuple(name.replace(" ", "-") for name in METHODS),
+    "sampler": SAMPLERS,
+    "labels": ("geometry", "soft", "hard"),
+    "head": ("smooth", "dense"),
+    "decoder": ("mean", "best"),
+    "renderer": ("cone", "fourier", "additive"),
+}
 SMALL_NETWORKS = {
     "small": ((48, 0), (96, 1), (128, 1)),
     "medium": ((64, 0), (128, 1), (192, 1)),
@@ -14,13 +22,15 @@ SMALL_NETWORKS = {
 }
 """The channels and the residual layers at each scale. Any other network's name is looked up in timm."""
 
+_MOST_UNLABELLED_DEGREES = 30
+
 LIMITS = {
     "minutes": (0.01, 100_000),
     "steps": (1, 10**9),
     "seed": (0, 2**31),
     "classes": (16, 100_000),
     "label_width": (0.1, 90),
-    "input_size": (32, 512),
+    "input_size": (16, 512),
     "batch_size": (16, 4096),
     "learning_rate": (1e-6, 1),
     "reuse": (1, 4096),
@@ -67,10 +77,16 @@ class Settings:
     steps: int | None = None
     seed: int = 0
 
+    method: str = "quaternion-classes"
     classes: int = 4608
+    """The size of a grid of quaternions, or the number of images among which a neighbour is sought."""
     sampler: str = "hopf"
+    labels: str = "geometry"
     label_width: float | None = None
-    """The standard deviation of a soft label, in degrees. By default, 0.45 of the gap between classes."""
+    """Degrees. For quaternions, a standard deviation: by default 0.45 of the gap between classes. For angles,
+    the thesis's sigma: by default 4."""
+    head: str = "smooth"
+    decoder: str = "mean"
     network: str = "small"
     input_size: int = 64
     batch_size: int = 256
@@ -91,6 +107,12 @@ class Settings:
     """How strongly bodies are reshaped to stand for other people. By default 0 for one CT, else 1."""
     standard_views: float = 0.0
     """The share of views that are taken as a clinic takes frontal and lateral films."""
+    plain: bool = False
+    """Images are only shifted and rolled, as in the thesis, and the model sees nothing to turn down."""
+    on_grid: bool = False
+    """Training views are taken only at the rotations of the grid, as in the thesis."""
+    jitter: bool = True
+    """Photographs are flipped and turned a little."""
 
     validation_share: float = 0.2
     """The share of patients held out, when there are three or more and none was named for it."""
@@ -102,14 +124,31 @@ class Settings:
         converted: dict[str, Any] = {"views": views, "field": tuple(content["field"])}
         return cls(**content | converted)
 
+    @staticmethod
+    def widest_views(method: str, sampler: str) -> ViewRange:
+        """Every rotation that these can tell."""
+        if method.startswith("azimuth"):
+            return ViewRange(secondary=(0, 0), roll=(0, 0))
+        rolls = {"deserno": (0, 0), "deserno-rolls": (-20, 20)}
+        return replace(ViewRange(), roll=rolls[sampler]) if sampler in rolls else ViewRange()
+
     def __post_init__(self) -> None:
         for name, (low, high) in LIMITS.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 raise InputError(f"{name} must be from {low:g} to {high:g}, not {value}")
-        for name, choices in (("sampler", SAMPLERS), ("renderer", RENDERERS)):
+        for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in choices:
                 raise InputError(f"there is no {name} called {value!r}; choose from {', '.join(choices)}")
         if not 0.1 <= self.field[0] <= self.field[1] <= 5:
             raise InputError(f"field must run upwards within 0.1 to 5, not {self.field}")
-        if self.standard_views and not self.views.everything:
+        for name, widest in vars(self.widest_views(self.method, self.sampler)).items():
+            limited = widest != getattr(ViewRange, name)
+            if limited and max(map(abs, getattr(self.views, name))) > _MOST_UNLABELLED_DEGREES:
+                raise InputError(
+                    f"this method or sampler cannot tell the {name} angle, so keep that within "
+                    f"{_MOST_UNLABELLED_DEGREES} degrees of 0"
+                )
+        if self.method == "nearest-neighbour" and self.network not in SMALL_NETWORKS:
+            raise InputError("nearest-neighbour has its own network, an autoencoder")
+        if self.standard_views and (self.on_grid or not self.views.everything):
             raise InputError("standard views cannot be added to a limited range of views")

@@ -20,6 +20,10 @@ def terminal_report(model_path: Path) -> Iterator[Callable[[dict[str, Any]], Non
         match event["event"]:
             case "status":
                 show(done, event["text"])
+            case "start" if "training_objects" in event:
+                say(
+                    f"Training on {event['training_objects']} objects; {event['validation_objects']} held out"
+                )
             case "start":
                 held_out = f"{event['validation_cts']} held out" if event["validation_cts"] else "the same"
                 where = event["device"] + (f", from step {event['step']}" if event["step"] else "")
@@ -32,7 +36,7 @@ def terminal_report(model_path: Path) -> Iterator[Callable[[dict[str, Any]], Non
                 told_at = event["seconds"]
                 say(f"Step {event['step']}: {_accuracy(event)}")
             case "done":
-                whom = "held-out patients" if event["on_other_patients"] else "new views of the training CTs"
+                whom = "what was held out" if event["on_other_patients"] else "new views of the training CTs"
                 say(f"{printable(model_path)}: {_accuracy(event)} on {whom}, before test-time crops")
                 spent = f"{event['step']} steps in {event['seconds']:.0f} s"
                 say(f"{spent}, {event['data_share']:.0%} of it making data")

@@ -45,12 +45,23 @@ def add_model_options(parser: ArgumentParser) -> None:
         metavar="N",
         help="views of each image; fewer is quicker but rougher",
     )
+    parser.add_argument(
+        "--pooling",
+        metavar="NAME",
+        help="how crops give one answer: vote (the default), or the thesis's centre, entropy, average or "
+        "autoencoder",
+    )
+    parser.add_argument("--autoencoder", type=Path, metavar="FILE", help="the model for that pooling")
+    parser.add_argument(
+        "--category", metavar="NAME", help="what the pictures show, for a model of photographs"
+    )
 
 
 def classifier_from(arguments: Namespace) -> "Classifier":
     from xraypose.estimate.classify.classifier import DEFAULT_CROPS, Classifier
 
-    return Classifier(arguments.model, crops=arguments.crops or DEFAULT_CROPS)
+    choices = {name: getattr(arguments, name) for name in ("pooling", "autoencoder", "category")}
+    return Classifier(arguments.model, crops=arguments.crops or DEFAULT_CROPS, **choices)
 
 
 def run(arguments: Namespace) -> int:

@@ -28,50 +28,83 @@ UNSEALED = f"xraypose model, format {FORMAT}, sha256 {_BLANK}"
 _SEAL = re.compile(rb"xraypose model, format (\d{1,9}), sha256 ([0-9a-f]{64})")
 _SEAL_WITHIN_BYTES = 1000
 _KEY = "xraypose"
-_METHOD = "quaternion classes"
+_DAMAGED = "the model's description is damaged"
+_PER_CATEGORY = "categories"
+_CHOOSING = ("quaternion classes", "azimuth classes", "nearest neighbour")
+METHODS = (*_CHOOSING, "euler classes", "quaternion regression", "azimuth regression")
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    """How to read a network's outputs."""
+
+    method: str
+    classes: np.ndarray | None
+    """For a method that chooses among rotations: unit quaternions (n, 4), camera from RAS, in order."""
+    mode_radius: float
+    """Degrees: how far one answer's probability spreads."""
+    best_class: bool = False
+    """Whether to answer with the likeliest class, and not with the mean of those around it."""
 
 
 @dataclass(frozen=True, eq=False)
 class ModelDescription:
-    classes: np.ndarray
-    """Unit quaternions (n, 4), camera from RAS, in the order of the logits."""
-    mode_radius: float
-    """Degrees: how far one answer's probability spreads."""
+    readouts: dict[str, Readout]
+    """By category of object, in the order of the outputs. A model of CTs has one, whose name is empty."""
     input_size: int
     """Images are this square, from 0 to 1 with bone high, and black outside the X-ray."""
     every_roll: bool
     """Whether it was trained on images turned by any angle."""
+    plain: bool
+    """Whether it was trained with no zoom, processing or borders, and saw nothing to turn down."""
     card: dict[str, Any]
     """Its `note`, `training` and `accuracy`."""
 
 
-def properties(description: Mapping[str, Any]) -> dict[str, str]:
-    """The ONNX metadata for a description, which has the names of `ModelDescription` and of its card."""
-    classes = np.round(description["classes"], 6).tolist()
-    return {_KEY: json.dumps({"format": FORMAT, **description, "classes": classes}, separators=(",", ":"))}
+def properties(description: ModelDescription) -> dict[str, str]:
+    """The ONNX metadata for a description."""
+    readouts = {
+        name: vars(each) | {"classes": None if each.classes is None else each.classes.round(6).tolist()}
+        for name, each in description.readouts.items()
+    }
+    content = readouts.get("") or {"method": _PER_CATEGORY, _PER_CATEGORY: readouts}
+    content |= {name: getattr(description, name) for name in ("input_size", "every_roll", "plain")}
+    return {_KEY: json.dumps({"format": FORMAT, **content, **description.card}, separators=(",", ":"))}
 
 
 def description_in(metadata: Mapping[str, str]) -> ModelDescription:
     try:
         content = json.loads(metadata[_KEY])
-        method, classes = content["method"], np.array(content["classes"], float)
-        radius, side = float(content["mode_radius"]), int(content["input_size"])
-        lengths = np.linalg.norm(classes, axis=1, keepdims=True)
-        sound = (
-            classes.shape[1:] == (4,)
-            and np.allclose(lengths, 1, atol=1e-3)
-            and radius > 0
-            and 0 < side < 4096
+        parts = content[_PER_CATEGORY] if content["method"] == _PER_CATEGORY else {"": content}
+        description = ModelDescription(
+            {name: _readout(part) for name, part in parts.items()},
+            int(content["input_size"]),
+            bool(content["every_roll"]),
+            bool(content.get("plain")),
+            {name: content[name] for name in ("note", "training", "accuracy")},
         )
-        card = {name: content[name] for name in ("note", "training", "accuracy")}
-        every_roll = bool(content["every_roll"])
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
-        sound = False
-    if not sound:
-        raise InputError("the model's description is damaged")
-    if method != _METHOD:
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
+        raise InputError(_DAMAGED) from None
+    if not (description.readouts and 0 < description.input_size < 4096):
+        raise InputError(_DAMAGED)
+    return description
+
+
+def _readout(content: Mapping[str, Any]) -> Readout:
+    if (method := content["method"]) not in METHODS:
         raise InputError(f"this model's method, {method!r:.40}, is from a newer xraypose; update it")
-    return ModelDescription(classes / lengths, radius, side, every_roll, card)
+    classes, radius = None, float(content["mode_radius"])
+    if not radius > 0:
+        raise InputError(_DAMAGED)
+    if method in _CHOOSING:
+        classes = np.array(content["classes"], float)
+        lengths = np.linalg.norm(classes, axis=1, keepdims=True)
+        if classes.shape[1:] != (4,) or not np.allclose(lengths, 1, atol=1e-3):
+            raise InputError(_DAMAGED)
+        classes /= lengths
+    return Readout(method, classes, radius, bool(content.get("best_class")))
 
 
 def write_sealed(path: Path, model: bytes) -> None:

@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from xraypose.errors import InputError
 from xraypose.estimate.classify.crops import UPRIGHT_DEGREES, Crop, Cropper, spread_crops
+from xraypose.estimate.classify.decoders import NeighbourDecoder
 from xraypose.estimate.classify.modes import strongest_modes
+from xraypose.estimate.classify.pooling import POOLINGS, WINDOW_SHIFTS, pooled
 from xraypose.estimate.classify.session import Session
 from xraypose.geometry.rotations import c_arm_from_rotation
 from xraypose.io.classification import Classification, Mode
-from xraypose.io.files import PathLike
+from xraypose.io.files import FileError, PathLike
 from xraypose.io.model_file import BUILT_IN_MODEL_PATH
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Verdict
@@ -23,9 +25,8 @@ from xraypose.io.result import Verdict
 DEFAULT_CROPS = 24
 MAX_CROPS = 256
 
-_KEPT_SHARE = 0.5
+_WINDOW_SIDE = 0.9
 _MOST_MODES = 6
-_LEAST_VOTE = 3e-3
 _POLARITY_CROPS = 3
 _WORTH_A_NEGATIVE = 0.9
 # Other anatomy is far more often mistaken for familiar than the reverse, hence the high bar.
@@ -38,62 +39,94 @@ class _Look(NamedTuple):
 
     camera_from_crop: np.ndarray
     """Quaternions."""
-    probabilities: np.ndarray
+    outputs: np.ndarray
     familiarity: np.ndarray
     """Logits."""
-
-    def surest(self) -> "_Look":
-        entropies = -(self.probabilities * np.log(self.probabilities)).sum(axis=1)
-        kept = np.argsort(entropies)[: max(1, round(_KEPT_SHARE * len(entropies)))]
-        return _Look(*(field[kept] for field in self))
 
 
 class Classifier:
     """A model file, or with no path the built-in chest model. Keep it for more images.
 
-    The network sees `crops` crops of each image: half at all rolls, and half turned upright by the answer to
-    those. The crops whose answers have the least entropy are pooled.
+    With the `pooling` "vote", the network sees `crops` crops of each image: half at all rolls, and half
+    turned upright by the answer to those. The crops whose answers have the least entropy are pooled.
+    docs/experiments.md describes the other poolings, one of which needs the model file of an `autoencoder`.
+    A model of photographs must be told their `category`, if it knows several.
     """
 
-    def __init__(self, path: PathLike | None = None, *, crops: int = DEFAULT_CROPS) -> None:
+    def __init__(
+        self,
+        path: PathLike | None = None,
+        *,
+        crops: int = DEFAULT_CROPS,
+        pooling: str | None = None,
+        autoencoder: PathLike | None = None,
+        category: str | None = None,
+    ) -> None:
         if not 1 <= crops <= MAX_CROPS:
             raise InputError(f"the number of crops must be from 1 to {MAX_CROPS}, not {crops}")
+        if pooling not in (None, *POOLINGS):
+            raise InputError(f"there is no pooling called {pooling!r}; choose from {', '.join(POOLINGS)}")
+        if (pooling == "autoencoder") != (autoencoder is not None):
+            raise InputError('the pooling "autoencoder" and the model file of an autoencoder go together')
         self.path = BUILT_IN_MODEL_PATH if path is None else Path(path)
-        self._session = Session(self.path)
-        self.description = self._session.description
-        every_roll = self.description.every_roll
+        self._session = Session(self.path, category)
+        self.description, self._decoder = self._session.description, self._session.decoder
+        self._pooling = pooling or ("centre" if self.description.plain else "vote")
+        method = self._decoder.readout.method
+        if self._pooling == "entropy" and not method.endswith("classes"):
+            raise InputError(f"a model by {method} gives no probabilities, and so no entropy")
+        self._autoencoder = None if autoencoder is None else _autoencoder_at(Path(autoencoder))
+        # The bars for "reliable" were set, and checked, for this kind of model and pooling alone.
+        self._vouches = (method, self._pooling) == (
+            "quaternion classes",
+            "vote",
+        ) and not self.description.plain
+        every_roll = self.description.every_roll and self._pooling == "vote"
         self._upright_count = crops // 2 * every_roll
-        rolls = np.linspace(0, 360 * every_roll, crops - self._upright_count, endpoint=False)
-        self._first_crops = spread_crops(rolls)
-        self._class_tree = KDTree(np.vstack([self.description.classes, -self.description.classes]))
+        if self._pooling == "vote":
+            rolls = np.linspace(0, 360 * every_roll, crops - self._upright_count, endpoint=False)
+            self._first_crops = spread_crops(rolls)
+        elif self._pooling == "centre":
+            self._first_crops = [Crop()]
+        else:
+            self._first_crops = [Crop(_WINDOW_SIDE, *shift) for shift in _WINDOW_SIDE * WINDOW_SHIFTS]
+        self._class_tree = KDTree(np.vstack([self._decoder.classes, -self._decoder.classes]))
 
     def classify(self, radiograph: Radiograph) -> Classification:
         """The image is read as unmirrored, unless the user or its header says that it is mirrored."""
         mirrored = bool(radiograph.likely_mirrored if radiograph.mirrored is None else radiograph.mirrored)
         cropper = Cropper(radiograph, self.description.input_size, mirrored)
         look, inverted = self._first_look(cropper)
-        familiarity = float(expit(look.familiarity.mean()))
+        familiarity, radius = float(expit(look.familiarity.mean())), self._decoder.readout.mode_radius
+        misfits = None
+        if self._autoencoder:
+            its_own = Cropper(radiograph, self._autoencoder.description.input_size, mirrored)
+            outputs, _ = self._autoencoder.run(its_own.images(self._first_crops, inverted))
+            misfits = NeighbourDecoder.reconstruction_errors(outputs)
+        votes = pooled(self._pooling, self._decoder, look.outputs, look.camera_from_crop, misfits)
         if self._upright_count:
-            roll = c_arm_from_rotation(Rotation.from_quat(self._modes(look.surest(), 1)[0][0])).roll
+            roll = c_arm_from_rotation(Rotation.from_quat(strongest_modes(*votes, radius, 1)[0][0])).roll
             jitter = np.linspace(-1, 1, self._upright_count + 2)[1:-1] * UPRIGHT_DEGREES / 2
             upright = self._look(cropper, spread_crops(jitter - roll), inverted)
             look = _Look(*map(np.concatenate, zip(look, upright, strict=True)))
-        look = look.surest()
+            votes = pooled(self._pooling, self._decoder, look.outputs, look.camera_from_crop)
         modes = tuple(
             Mode(Rotation.from_quat(quaternion).as_matrix(), min(weight, 1.0), mirrored)
-            for quaternion, weight in self._modes(look, _MOST_MODES)
+            for quaternion, weight in strongest_modes(*votes, radius, _MOST_MODES)
         )
         return Classification(
             modes,
-            self._class_probabilities(look),
-            self.description.classes,
-            *_judged(modes[0].probability, familiarity),
+            self._class_probabilities(*votes),
+            self._decoder.classes,
+            *_judged(modes[0].probability, familiarity, self._vouches),
             modes[0].probability * familiarity,
             familiarity,
             inverted,
             radiograph.image_size,
             radiograph.unposed_camera().pixel_spacing,
-            radiograph.assumed | ({"mirrored": mirrored} if radiograph.mirrored is None else {}),
+            radiograph.assumed
+            | self._decoder.assumed
+            | ({"mirrored": mirrored} if radiograph.mirrored is None else {}),
         )
 
     def hints(self, radiograph: Radiograph) -> list[np.ndarray]:
@@ -103,40 +136,36 @@ class Classifier:
     def _first_look(self, cropper: Cropper) -> tuple[_Look, bool]:
         """And whether it is at the negative. The network was taught not to know an image with dark bone."""
         look = self._look(cropper, self._first_crops, False)
-        if expit(look.familiarity.mean()) < _WORTH_A_NEGATIVE:
+        if not self.description.plain and expit(look.familiarity.mean()) < _WORTH_A_NEGATIVE:
             few = self._first_crops[:: -(-len(self._first_crops) // _POLARITY_CROPS)]
             if self._look(cropper, few, True).familiarity.mean() > max(look.familiarity.mean(), 0):
                 return self._look(cropper, self._first_crops, True), True
         return look, False
 
     def _look(self, cropper: Cropper, crops: list[Crop], inverted: bool) -> _Look:
-        logits, familiarity = self._session.run(cropper.images(crops, inverted))
-        probabilities = softmax(np.maximum(logits - logits.max(axis=1, keepdims=True), -40), axis=1)
-        return _Look(cropper.camera_from_crops(crops).as_quat(), probabilities, familiarity)
+        outputs, familiarity = self._session.run(cropper.images(crops, inverted))
+        return _Look(cropper.camera_from_crops(crops).as_quat(), outputs, familiarity)
 
-    def _votes(self, look: _Look) -> tuple[np.ndarray, np.ndarray]:
-        """The likely classes of each crop as quaternions of the whole image's camera, and their weights."""
-        likely = look.probabilities > _LEAST_VOTE * look.probabilities.max(axis=1, keepdims=True)
-        crop, label = np.nonzero(likely)
-        rotations = Rotation.from_quat(look.camera_from_crop[crop]) * Rotation.from_quat(
-            self.description.classes[label]
-        )
-        return rotations.as_quat(), look.probabilities[crop, label] / len(likely)
-
-    def _modes(self, look: _Look, most: int) -> list[tuple[np.ndarray, float]]:
-        return strongest_modes(*self._votes(look), self.description.mode_radius, most)
-
-    def _class_probabilities(self, look: _Look) -> np.ndarray:
+    def _class_probabilities(self, quaternions: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Each vote goes to its nearest class, and the little that cast no vote is spread evenly."""
-        (quaternions, weights), count = self._votes(look), len(self.description.classes)
+        count = len(self._decoder.classes)
         voted = np.bincount(self._class_tree.query(quaternions)[1] % count, weights, count)
         probabilities = voted + max(1 - voted.sum(), 1e-9) / count
         return probabilities / probabilities.sum()
 
 
-def _judged(probability: float, familiarity: float) -> tuple[Verdict, str]:
+def _autoencoder_at(path: Path) -> Session:
+    session = Session(path)
+    if not isinstance(session.decoder, NeighbourDecoder):
+        raise FileError(path, "this is no autoencoder; train one with --method nearest-neighbour")
+    return session
+
+
+def _judged(probability: float, familiarity: float, vouches: bool) -> tuple[Verdict, str]:
     if familiarity < _UNFAMILIAR:
         return "failed", "The image does not look like the anatomy that the model was trained on."
+    if not vouches:
+        return "ambiguous", "This kind of model, or of pooling, cannot tell when it is wrong."
     if familiarity < _FAMILIAR:
         return "ambiguous", "The image is only somewhat like the anatomy that the model was trained on."
     if probability < _SURE:

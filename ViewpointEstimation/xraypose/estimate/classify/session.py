@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from xraypose.errors import InputError
-from xraypose.io.files import blaming, reading
+from xraypose.estimate.classify.decoders import decoder_for
+from xraypose.io.files import blaming, printable, reading
 from xraypose.io.model_file import INPUT, OUTPUTS, description_in, read_sealed
 from xraypose.threads import CORES
 
@@ -15,7 +16,7 @@ _ONLY_FATAL_MESSAGES = 4
 class Session:
     """A model is data: no operator library is registered, so only onnxruntime's own arithmetic can run."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, category: str | None = None) -> None:
         with blaming(path):
             model = read_sealed(path)
         try:
@@ -32,13 +33,29 @@ class Session:
         with reading(path):
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
             self.description = description_in(self._session.get_modelmeta().custom_metadata_map)
+            decoders = {name: decoder_for(readout) for name, readout in self.description.readouts.items()}
+            ends = np.cumsum([decoder.width for decoder in decoders.values()])
             side = self.description.input_size
-            logits, familiarity = self.run(np.eye(side, dtype=np.float32)[None, None])
-            if (logits.shape, familiarity.shape) != ((1, len(self.description.classes)), (1,)):
+            outputs, familiarity = self._session.run(OUTPUTS, {INPUT: np.eye(side, dtype="f")[None, None]})
+            if (outputs.shape, familiarity.shape) != ((1, ends[-1]), (1,)):
                 raise InputError("the model's outputs do not match its description")
-            if not (np.isfinite(logits).all() and np.isfinite(familiarity).all()):
+            if not (np.isfinite(outputs).all() and np.isfinite(familiarity).all()):
                 raise InputError("the model's outputs are not finite numbers")
+            category = _chosen_category(list(decoders), category)
+        self.decoder, end = decoders[category], ends[list(decoders).index(category)]
+        self._columns = slice(end - self.decoder.width, end)
 
-    def run(self, images: np.ndarray) -> list[np.ndarray]:
-        """For images [n, 1, row, column], the logits of the classes (n, classes) and of familiarity (n,)."""
-        return self._session.run(OUTPUTS, {INPUT: images})
+    def run(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For images [n, 1, row, column], a row of outputs for `decoder`, and the logit of familiarity."""
+        outputs, familiarity = self._session.run(OUTPUTS, {INPUT: images})
+        return outputs[:, self._columns], familiarity
+
+
+def _chosen_category(names: list[str], category: str | None) -> str:
+    if category is None and len(names) == 1:
+        return names[0]
+    if category in names:
+        return category
+    if names == [""]:
+        raise InputError("this model has no categories")
+    raise InputError(f"name one of this model's categories: {printable(', '.join(names)):.300}")

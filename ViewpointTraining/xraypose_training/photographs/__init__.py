@@ -1,0 +1,1 @@
+"""Viewpoints of objects in photographs (thesis chapter 7)."""
