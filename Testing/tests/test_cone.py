@@ -3,11 +3,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 
 import plastimatch_peer
 from exact_rays import exact_projection, rms_of_peak
 from phantoms import CENTRE, GRIDS, blobs, centroid, torso_on, volume_of
 from xraypose import Camera, InputError, Renderer, Volume
+from xraypose.render.attenuation import attenuation
 
 WATER = 0.0192
 DETECTOR = {"image_size": (90, 70), "pixel_spacing": (2.8, 3.4), "principal_point": (40.0, 38.0)}
@@ -27,8 +29,9 @@ def error_of(renderer, camera, stride=2, **options):
 
 
 @pytest.mark.parametrize("grid", GRIDS)
-def test_any_grid_from_any_side_is_within_one_percent_of_exact_rays(grid, backend):
-    renderer = Renderer(torso_on(grid), backend=backend)
+@pytest.mark.parametrize("smooth", [False, True])
+def test_any_grid_from_any_side_is_within_one_percent_of_exact_rays(grid, smooth, backend):
+    renderer = Renderer(torso_on(grid), backend=backend, smooth=smooth)
     for index, angles in enumerate([(0, 0, 0), (90, 0, 0), (0, 90, 0), (45, 35, 10), (-130, -50, 100)]):
         camera = Camera.from_c_arm(*angles, isocentre=CENTRE, mirrored=index % 2 == 1, **DETECTOR)
         assert error_of(renderer, camera) < 0.01, angles
@@ -60,6 +63,29 @@ def sample_renderer(sample_ct, backend):
     return Renderer(sample_ct, backend=backend)
 
 
+@pytest.mark.parametrize("angles", [(0, 0, 0), (130, 20, 15)])
+@pytest.mark.parametrize("pixel", [1.0, 3.2])
+def test_detail_is_as_strong_as_in_exact_rays(sample_renderer, angles, pixel):
+    ct, geometry = sample_renderer.ct, {"image_size": (64, 64), "pixel_spacing": (pixel, pixel)}
+    camera = Camera.from_c_arm(*angles, isocentre=ct.centre, **geometry)
+    exact = exact_projection(attenuation(ct.voxels), ct.ras_from_ijk, camera.projection, camera.image_size)
+    detail, exact_detail = (
+        ndimage.laplace(image)[2:-2, 2:-2].std() for image in (sample_renderer.render(camera), exact)
+    )
+    assert detail == pytest.approx(exact_detail, rel=0.1)
+
+
+def test_sharp_edges_do_not_ring_in_the_air(backend):
+    ct = volume_of(
+        lambda offsets: 2000 * (np.abs(offsets).max(axis=-1) < 20) - 1000, 4 * np.eye(3), (20, 20, 20)
+    )
+    image = Renderer(ct, backend=backend).render(
+        Camera.from_view("AP", isocentre=CENTRE, image_size=(90, 90))
+    )
+    assert image.min() == 0
+    assert_allclose(image[25:65, 25:65], 80 * WATER, rtol=1e-3)
+
+
 @pytest.mark.parametrize("size", [(2, 2, 2), (3, 5, 2), (8, 8, 8), (40, 40, 2)])
 def test_a_tiny_volume_of_water_has_its_full_thickness(size, backend):
     ct = volume_of(lambda offsets: 0 * offsets[..., 0], np.diag([3.0, 4, 5]), size)
@@ -68,10 +94,7 @@ def test_a_tiny_volume_of_water_has_its_full_thickness(size, backend):
         assert Renderer(ct, backend=backend).render(camera)[16, 16] == pytest.approx(WATER * thickness, 1e-3)
 
 
-@pytest.mark.parametrize(
-    "size",
-    [(24, 20, 16), (8, 8, 8)],
-)
+@pytest.mark.parametrize("size", [(24, 20, 16), (8, 8, 8)])
 def test_the_outline_of_a_tiny_volume(size, backend):
     ct = volume_of(lambda offsets: 0 * offsets[..., 0], np.diag(120 / np.array(size)), size)
     for angles in [(0, 0, 0), (25, 15, 10), (45, 35, 0)]:
@@ -92,7 +115,9 @@ def test_named_views_show_a_bead_as_seen_from_the_source(view, bead, side, backe
     ct = volume_of(lambda offsets: blobs(offsets, [bead], 3), GRIDS["left-handed"], (40, 40, 30))
     geometry = {"sod": 500, "sdd": 1000, "image_size": (120, 90), "pixel_spacing": (1.0, 1.5)}
     camera = Camera.from_view(view, isocentre=CENTRE, principal_point=(60, 50), **geometry)
-    assert_allclose(centroid(Renderer(ct, backend=backend).render(camera)), (60 + side * 40, 30), atol=0.05)
+    for smooth, tolerance in ((True, 0.05), (False, 0.1)):
+        image = Renderer(ct, backend=backend, smooth=smooth).render(camera)
+        assert_allclose(centroid(image), (60 + side * 40, 30), atol=tolerance)
 
 
 @pytest.mark.parametrize("offset", [(0, 1500, 0), (0, 850, 0), (2000, 0, 0), (0, 0, -400)])
@@ -125,6 +150,12 @@ def test_a_preview_is_close_and_does_not_change_later_views(sample_ct, backend):
     renderer = Renderer(sample_ct, backend=backend)
     assert error_of(renderer, camera, 5, voxel_size=0) < error_of(renderer, camera, 5, voxel_size=8) < 0.03
     assert_array_equal(renderer.render(camera), Renderer(sample_ct, backend=backend).render(camera))
+
+
+@pytest.mark.parametrize("voxel_size", [-1, np.nan, np.inf])
+def test_a_voxel_size_that_is_no_size_is_refused(voxel_size):
+    with pytest.raises(InputError, match="voxel_size"):
+        Renderer(torso_on("plain")).render(Camera.from_view("AP", isocentre=CENTRE), voxel_size=voxel_size)
 
 
 def test_an_unknown_back_end_is_refused():

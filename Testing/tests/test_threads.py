@@ -13,6 +13,11 @@ def test_mapping_keeps_the_order_and_passes_errors_on():
         map_on_cores(lambda n: 1 / n, [1, 0, 2])
 
 
+def test_mapped_work_may_map_again():
+    sums = map_on_cores(lambda n: sum(map_on_cores(abs, [-n, n, 1])), range(20))
+    assert sums == [2 * n + 1 for n in range(20)]
+
+
 def test_progress_comes_on_the_callers_thread_while_the_work_is_silent_and_never_goes_back():
     calls, heard_thrice = [], Event()
 

@@ -1,81 +1,207 @@
-"""The kernel as compiled loops."""
+"""The kernel as compiled loops.
+
+Rays are taken in strips of columns, and slices in blocks. A slice's columns are vectors in memory, so
+blending across them takes whole vectors. The result is transposed, so that blending down does too.
+"""
+
+from math import prod
+from typing import NamedTuple
 
 import numba
 import numpy as np
-from numba import float32, uint64
+from numpy import float32, int32, int64, uint64
 
 from xraypose.render.kernel import Stack
+from xraypose.render.lanes import LANES, add_scaled, load, prefetch, store, transpose, zeros
+
+WANTS_THREADS = True
+_STRIP, _BLOCK = 2 * LANES, 4
 
 # Unsigned indices spare numba its check for negative ones, which would stop it vectorising.
 _compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+# A real call would count references to each array that it is given.
+_inlined = numba.njit(inline="always")
+
+place = np.asarray
 
 
-@_compiled
-def _taps(line: np.ndarray, at: int, rays: int, count: int, index: np.ndarray, taps: np.ndarray) -> tuple:
-    """Fill in the voxel before each ray, its weight and the next one's. Returns the rays that are inside."""
-    half, one, zero = float32(0.5), float32(1), float32(0)
-    start, start_step, slope, slope_step = line[0], line[1], line[2], line[3]
-    for ray in range(uint64(rays)):
-        own_slope = slope + slope_step * float32(ray)
-        position = start + start_step * float32(ray) + float32(at) * own_slope
-        share = half * float32(count) - abs(position - half * float32(count - 1))
-        share = min(max(share / max(abs(own_slope), float32(1e-3)) + half, zero), one)
-        position = min(max(position, zero), float32(count - 1))
-        below = min(np.int32(position), np.int32(count - 2))
-        high = (position - float32(below)) * share
-        index[ray], taps[0, ray], taps[1, ray] = below, share - high, high
-    first, stop = 0, rays
-    while first < stop and taps[0, first] + taps[1, first] == 0:
-        first += 1
-    while first < stop and taps[0, stop - 1] + taps[1, stop - 1] == 0:
-        stop -= 1
-    return uint64(first), uint64(stop)
-
-
-@_compiled
 def sum_slices(stack: Stack, lines: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    views, channels, slices = weights.shape
-    rows, columns, voxels, one = counts[:, 0].max(), counts[:, 1].max(), stack.columns, uint64(1)
-    sums = np.zeros((views, channels, rows, columns), np.float32)
-    row_index, row_taps = np.empty(rows, np.uint32), np.empty((2, rows), np.float32)
-    column_index, column_taps = np.empty(columns, np.uint32), np.empty((2, columns), np.float32)
-    across = np.empty((voxels.shape[1], columns), np.float32)
-    for view in range(views):
-        for at in range(slices):
-            if weights[view, 0, at] == 0:
-                continue
-            top, bottom = _taps(lines[view, 0], at, counts[view, 0], voxels.shape[1], row_index, row_taps)
-            left, right = _taps(
-                lines[view, 1], at, counts[view, 1], stack.column_count, column_index, column_taps
-            )
-            if top == bottom:
-                continue
-            ends = row_index[top], row_index[bottom - one]
-            for column in range(left, right):
-                before = uint64(at * stack.slice_step + column_index[column] * stack.column_step)
-                after = before + uint64(stack.column_step)
-                low, high = column_taps[0, column], column_taps[1, column]
-                for row in range(uint64(min(ends)), uint64(max(ends) + 2)):
-                    across[row, column] = low * voxels[before, row] + high * voxels[after, row]
-            for channel in range(channels):
-                weight = weights[view, channel, at]
-                for row in range(top, bottom):
-                    above, low, high = (
-                        uint64(row_index[row]),
-                        weight * row_taps[0, row],
-                        weight * row_taps[1, row],
-                    )
-                    for column in range(left, right):
-                        sums[view, channel, row, column] += (
-                            low * across[above, column] + high * across[above + one, column]
-                        )
+    rows, columns = (-(-counts.max(axis=0) // _STRIP) * _STRIP).tolist()
+    channels, tall = weights.shape[1], stack.columns.shape[1] + LANES
+    work = _Work(
+        np.zeros((2, _BLOCK, max(rows, columns)), int32),
+        np.zeros((2, _BLOCK, 2, max(rows, columns)), float32),
+        _aligned(LANES, -(-tall // LANES) * LANES),
+        _aligned(_BLOCK, tall, _STRIP),
+        _aligned(channels, columns // _STRIP, rows, _STRIP),
+    )
+    sums = np.zeros((len(lines), channels, counts[:, 0].max(), columns), float32)
+    _sum_slices(stack, _plain(lines), np.ascontiguousarray(counts), _plain(weights), work, sums)
     return sums
 
 
-@_compiled
 def warp(images: np.ndarray, old_from_new: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return _warp(_plain(images), _plain(old_from_new), size)
+
+
+def _plain(array: np.ndarray) -> np.ndarray:
+    """numba would compile again for any other kind of array."""
+    return np.require(array, float32, ["C", "W"])
+
+
+def _aligned(*shape: int) -> np.ndarray:
+    """Zeros that start on a cache line; a vector that straddles two takes twice as long to read."""
+    array = np.zeros(prod(shape) + LANES, float32)
+    return array[-array.ctypes.data // 4 % LANES :][: prod(shape)].reshape(shape)
+
+
+class _Work(NamedTuple):
+    voxel: np.ndarray
+    """[rows or columns, slice of the block, ray]: the voxel before the ray."""
+    taps: np.ndarray
+    """[rows or columns, slice of the block, that voxel or the next, ray]: its weight."""
+    tile: np.ndarray
+    """[ray, row of voxels]: one slice, blended across its columns."""
+    turned: np.ndarray
+    """[slice of the block, row of voxels, ray of the strip]: the same, transposed."""
+    strips: np.ndarray
+    """[channel, strip, row of rays, ray of the strip]: one view's sums."""
+
+
+@_compiled
+def _sum_slices(
+    stack: Stack, lines: np.ndarray, counts: np.ndarray, weights: np.ndarray, work: _Work, sums: np.ndarray
+) -> None:
+    (voxel, taps, tile, turned, strips), (views, channels, slices) = work, weights.shape
+    columns, height = stack.columns, stack.columns.shape[1]
+    column_step, slice_step = stack.column_step * height, stack.slice_step * height
+    spans, scales = np.empty((_BLOCK, 3), int64), np.empty((channels, _BLOCK), float32)
+    for view in range(views):
+        at = 0
+        while at < slices:
+            filled, top, bottom, left, right = 0, counts[view, 0], 0, counts[view, 1], 0
+            scales[:] = 0
+            while at < slices and filled < _BLOCK:
+                if weights[view, 0, at] != 0:
+                    first, stop = _find_taps(lines, counts, view, 0, at, height, filled, voxel, taps)
+                    begin, end = _find_taps(
+                        lines, counts, view, 1, at, stack.column_count, filled, voxel, taps
+                    )
+                    if first < stop and begin < end:
+                        top, bottom = min(top, first), max(bottom, stop)
+                        left, right = min(left, begin), max(right, end)
+                        ends = voxel[0, filled, first], voxel[0, filled, stop - 1]
+                        spans[filled, 0], spans[filled, 1], spans[filled, 2] = at, min(ends), max(ends) + 2
+                        for channel in range(channels):
+                            scales[channel, filled] = weights[view, channel, at]
+                        filled += 1
+                at += 1
+
+            for strip in range(left // _STRIP, -(-right // _STRIP)):
+                for n in range(filled):
+                    origin, first, stop = spans[n, 0] * slice_step, spans[n, 1], spans[n, 2]
+                    for part in range(0, _STRIP, LANES):
+                        for lane in range(LANES):
+                            ray = uint64(strip * _STRIP + part + lane)
+                            before = origin + voxel[1, n, ray] * column_step
+                            low, high, row = taps[1, n, 0, ray], taps[1, n, 1, ray], first
+                            while row < stop:
+                                prefetch(columns, before + row + slice_step)
+                                prefetch(columns, before + row + slice_step + column_step)
+                                blend = _plus_blend(zeros(), columns, before + row, column_step, low, high)
+                                store(tile, lane * tile.shape[1] + row - first, blend)
+                                row += LANES
+                        for row in range(first, stop, LANES):
+                            target = (n * turned.shape[1] + row) * _STRIP + part
+                            transpose(tile, row - first, tile.shape[1], turned, target, _STRIP)
+                for channel in range(channels):
+                    _add_down(voxel, taps, turned, scales, channel, top, bottom, strips, strip)
+        _move_out(strips, counts[view, 0], -(-counts[view, 1] // _STRIP), sums, view)
+
+
+@_inlined
+def _find_taps(
+    lines: np.ndarray,
+    counts: np.ndarray,
+    view: int,
+    side: int,
+    at: int,
+    count: int,
+    n: int,
+    voxel: np.ndarray,
+    taps: np.ndarray,
+) -> tuple[int, int]:
+    """For slice `at`, as the block's `n`th. Returns the first ray inside it, and the one after the last."""
+    half, one, zero = float32(0.5), float32(1), float32(0)
+    start, start_step, least_ramp = lines[view, side, 0], lines[view, side, 1], lines[view, side, 4]
+    first_slope, slope_step = lines[view, side, 2], lines[view, side, 3]
+    first, stop = 0, counts[view, side]
+    for ray in range(uint64(-(-stop // _STRIP) * _STRIP)):
+        slope = first_slope + slope_step * float32(int32(ray))
+        position = start + start_step * float32(int32(ray)) + float32(at) * slope
+        move = max(abs(slope), float32(1e-3))
+        inside = half * float32(count) - abs(position - half * float32(count - 1))
+        share = min(max(inside / move + half, zero), one)
+        below = np.floor(min(max(position, zero), float32(count - 2)))
+        high = share * min(max((position - below - half) / min(max(move, least_ramp), one) + half, zero), one)
+        # Clamped again as an integer, in case a float overflowed.
+        voxel[side, n, ray] = min(max(int32(below), int32(0)), int32(count - 2))
+        taps[side, n, 0, ray], taps[side, n, 1, ray] = share - high, high
+    while first < stop and taps[side, n, 0, first] + taps[side, n, 1, first] == 0:
+        first += 1
+    while first < stop and taps[side, n, 0, stop - 1] + taps[side, n, 1, stop - 1] == 0:
+        stop -= 1
+    return first, stop
+
+
+@_inlined
+def _add_down(
+    voxel: np.ndarray,
+    taps: np.ndarray,
+    turned: np.ndarray,
+    scales: np.ndarray,
+    channel: int,
+    top: int,
+    bottom: int,
+    strips: np.ndarray,
+    strip: int,
+) -> None:
+    """Add the block's slices to one strip, keeping each row's sum in registers meanwhile."""
+    for row in range(uint64(top), uint64(bottom)):
+        at = ((channel * strips.shape[1] + strip) * strips.shape[2] + int64(row)) * _STRIP
+        left, right = load(strips, at), load(strips, at + LANES)
+        for n in range(_BLOCK):
+            above = (n * turned.shape[1] + voxel[0, n, row]) * _STRIP
+            low, high = scales[channel, n] * taps[0, n, 0, row], scales[channel, n] * taps[0, n, 1, row]
+            left = _plus_blend(left, turned, above, _STRIP, low, high)
+            right = _plus_blend(right, turned, above + LANES, _STRIP, low, high)
+        store(strips, at, left)
+        store(strips, at + LANES, right)
+
+
+@_inlined
+def _plus_blend(total: object, array: np.ndarray, at: int, step: int, low: float, high: float) -> object:
+    return add_scaled(add_scaled(total, low, load(array, at)), high, load(array, at + step))
+
+
+@_inlined
+def _move_out(strips: np.ndarray, rows: int, strip_count: int, sums: np.ndarray, view: int) -> None:
+    for channel in range(len(strips)):
+        for strip in range(strip_count):
+            for row in range(rows):
+                source = ((channel * strips.shape[1] + strip) * strips.shape[2] + row) * _STRIP
+                target = ((view * len(strips) + channel) * sums.shape[2] + row) * sums.shape[
+                    3
+                ] + strip * _STRIP
+                for part in range(0, _STRIP, LANES):
+                    store(sums, target + part, load(strips, source + part))
+                    store(strips, source + part, zeros())
+
+
+@_compiled
+def _warp(images: np.ndarray, old_from_new: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     count, channels, height, width = images.shape
-    warped = np.zeros((len(old_from_new), channels, size[1], size[0]), np.float32)
+    warped = np.zeros((len(old_from_new), channels, size[1], size[0]), float32)
     zero, half = float32(0), float32(0.5)
     for view in range(len(warped)):
         m, source = old_from_new[view], view % count
@@ -91,10 +217,10 @@ def warp(images: np.ndarray, old_from_new: np.ndarray, size: tuple[int, int]) ->
                 if not (-half <= x < width - half and -half <= y < height - half):
                     continue
                 x, y = max(x, zero), max(y, zero)
-                left, top = uint64(min(np.int32(x), width - 1)), uint64(min(np.int32(y), height - 1))
+                left, top = uint64(min(int32(x), width - 1)), uint64(min(int32(y), height - 1))
                 right, bottom = (
-                    uint64(min(np.int32(x) + 1, width - 1)),
-                    uint64(min(np.int32(y) + 1, height - 1)),
+                    uint64(min(int32(x) + 1, width - 1)),
+                    uint64(min(int32(y) + 1, height - 1)),
                 )
                 x, y = x - float32(left), y - float32(top)
                 for channel in range(channels):

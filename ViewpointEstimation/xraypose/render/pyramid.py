@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from xraypose.errors import InputError
 from xraypose.geometry.volume import Volume
 from xraypose.threads import map_on_cores
 
@@ -16,6 +17,7 @@ _FEWEST_VOXELS = 4
 _LARGEST_PARENT = 2**26
 # Resampling by less than this blurs an axis and saves next to nothing.
 _LEAST_SHRINK = 1.15
+_MOST_SHRINK = 2**16
 
 
 def area_weights(old_count: int, new_count: int) -> np.ndarray:
@@ -63,7 +65,9 @@ class Pyramid:
 
     def level_for(self, voxel_size: float) -> int:
         """The coarsest level whose voxels are no wider than `voxel_size` mm, or else level 0."""
-        return int(2 * np.log2(max(voxel_size / self._finest, 1)) + 1e-6)
+        if not 0 <= voxel_size < np.inf:
+            raise InputError(f"voxel_size must be 0 or a positive number, not {voxel_size}")
+        return int(2 * np.log2(np.clip(voxel_size / self._finest, 1, _MOST_SHRINK)) + 1e-6)
 
     def voxel_size(self, level: int) -> float:
         """In mm. An axis on which the volume is already coarser keeps its spacing."""

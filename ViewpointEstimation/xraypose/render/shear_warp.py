@@ -10,15 +10,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from xraypose.geometry.projections import Projections
-from xraypose.geometry.volume import transform_points
+from xraypose.render.arrays import Array, as_numpy, library_of, like
 from xraypose.render.slices import AXIS_ORDERS, RayGrids, Slices, distances_ahead
 from xraypose.render.warping import warp_many
 
 # Steeper rays step over too many voxels; the image is then shared out among the axes.
 _STEEPEST = 2.2
-_MOST_SAMPLES_PER_VOXEL = 2.5
+_MOST_SAMPLES_PER_SMOOTH_VOXEL, _MOST_SAMPLES_PER_BOX = 2.5, 6.0
 _SAMPLES_FOR_A_SHARP_OUTLINE = 250
 _MOST_SAMPLES_PER_PIXEL = 3.0
+_SAMPLES_PER_SHARP_PIXEL = 1.25
 
 
 def warp(image: np.ndarray, old_from_new: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -47,30 +48,49 @@ def _faces(
             for sign in (-1, 1):
                 pixels = (leading == axis) & (sign * rays[axis] > 0)
                 if pixels.any():
-                    yield axis, view[None], rays[None, :, pixels], pixels
+                    yield axis, np.array([view]), rays[None, :, pixels], pixels
 
 
-def cone_grids(slices: Slices, projections: Projections) -> Iterator[RayGrids]:
+def cone_grids(slices: Slices, projections: Projections, smooth: bool) -> Iterator[RayGrids]:
     """Grids that between them serve each pixel once."""
-    ijk_from_pixel = (
-        slices.ijk_from_ras[:3, :3] @ projections.rotations.mT @ np.linalg.inv(projections.intrinsics)
-    )
-    sources = transform_points(slices.ijk_from_ras, projections.sources)
-    for axis, views, rays, pixels in _faces(ijk_from_pixel, projections.image_size):
+    xp = library_of(projections.sources)
+    ijk_from_camera, sources = slices.in_index_space(projections.rotations, projections.sources)
+    ijk_from_pixel = ijk_from_camera @ xp.linalg.inv(projections.intrinsics)
+    for axis, views, rays, pixels in _faces(as_numpy(ijk_from_pixel), projections.image_size):
         order, forward = AXIS_ORDERS[axis], np.sign(rays[:, axis, 0])
         source, ray_from_pixel = sources[views][:, order], ijk_from_pixel[views][:, order]
-        first, step, counts = _slopes(source, forward, slices.size[order], ray_from_pixel, rays[:, order])
-        lines = np.stack([source[:, 1:] - source[:, :1] * first, -source[:, :1] * step, first, step], axis=2)
-        grid_from_pixel = np.zeros((len(views), 3, 4))
-        grid_from_pixel[:, 2, :3] = ray_from_pixel[:, 0]
-        grid_from_pixel[:, 1::-1, :3] = ray_from_pixel[:, 1:] - first[..., None] * ray_from_pixel[:, :1]
-        grid_from_pixel[:, 1::-1] /= step[..., None]
-        grid_from_pixel *= forward[:, None, None]
+        *slopes, counts = _slopes(
+            as_numpy(source), forward, slices.size[order], as_numpy(ray_from_pixel), rays[:, order], smooth
+        )
+        first, step = (like(array, source) for array in slopes)
+        if xp is not np:
+            first = first + _drift(ray_from_pixel, rays[:, order].mean(axis=2))
+        lines = xp.stack([source[:, 1:] - source[:, :1] * first, -source[:, :1] * step, first, step], axis=2)
+        on_grid = (ray_from_pixel[:, 1:] - first[..., None] * ray_from_pixel[:, :1]) / step[..., None]
+        homography = xp.stack([on_grid[:, 1], on_grid[:, 0], ray_from_pixel[:, 0]], axis=1)
+        grid_from_pixel = homography @ like(forward[:, None, None] * np.eye(3, 4), source)
         yield RayGrids(axis, views, source[:, 0], forward, lines, counts, grid_from_pixel, pixels)
 
 
+def _drift(ray_from_pixel: Array, rays: np.ndarray) -> Array:
+    """Zero, with the gradient of the slopes of the pixels that those rays (n, 3) now pass through.
+
+    It ties the grid to the image. If the grid stayed put, a turn about the patient would be a long move of
+    the warp less a long move of the source, and its gradient would be mostly their interpolation's noise.
+    """
+    pixels = like(np.linalg.solve(as_numpy(ray_from_pixel), rays[..., None]), ray_from_pixel)
+    moving = (ray_from_pixel @ pixels)[..., 0]
+    slopes = moving[:, 1:] / moving[:, :1]
+    return slopes - slopes.detach()
+
+
 def _slopes(
-    sources: np.ndarray, forward: np.ndarray, size: np.ndarray, ray_from_pixel: np.ndarray, rays: np.ndarray
+    sources: np.ndarray,
+    forward: np.ndarray,
+    size: np.ndarray,
+    ray_from_pixel: np.ndarray,
+    rays: np.ndarray,
+    smooth: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The first slope, the step and the count, each (n, 2), of the rays that cover the volume's shadow."""
     ends = distances_ahead(sources[:, 0], forward, size[0])
@@ -83,9 +103,13 @@ def _slopes(
     high = np.where(outside, np.minimum(high, shadow.max(axis=(2, 3))), high)
 
     gradients = ray_from_pixel[:, 1:, :2, None] - ray_from_pixel[:, :1, :2, None] * slopes[:, :, None]
-    pixel_step = (np.hypot(gradients[:, :, 0], gradients[:, :, 1]) / np.abs(rays[:, :1])).min(axis=2)
+    pixel_steps = np.hypot(gradients[:, :, 0], gradients[:, :, 1]) / np.abs(rays[:, :1])
+    step = pixel_step = pixel_steps.min(axis=2)
+    if not smooth:
+        step = np.minimum(step, np.exp(np.log(pixel_steps).mean(axis=2)) / _SAMPLES_PER_SHARP_PIXEL)
     voxel_step = 1 / np.abs(ends).max(axis=1, keepdims=True).clip(1e-3)
-    per_voxel = np.maximum(_MOST_SAMPLES_PER_VOXEL, _SAMPLES_FOR_A_SHARP_OUTLINE / size[1:])
-    step = np.maximum(np.minimum(pixel_step, voxel_step), voxel_step / per_voxel)
+    per_voxel = _MOST_SAMPLES_PER_SMOOTH_VOXEL if smooth else _MOST_SAMPLES_PER_BOX
+    per_voxel = np.maximum(per_voxel, _SAMPLES_FOR_A_SHARP_OUTLINE / size[1:])
+    step = np.maximum(np.minimum(step, voxel_step), voxel_step / per_voxel)
     step = np.maximum(step, pixel_step / _MOST_SAMPLES_PER_PIXEL)
     return low - step, step, np.ceil((high - low).clip(0) / step).astype(int) + 3

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from xraypose.render.arrays import as_numpy
 from xraypose.render.kernel import kernel_for
 
 
@@ -13,7 +14,6 @@ def warp_many(
     `old_from_new` is (n, 3, 3) and takes (column, row, 1) to a point whose third coordinate is positive.
     Anything else, and all that is outside the image, is zero.
     """
-    matrices = np.zeros((len(old_from_new), 3, 4), np.float32)
-    matrices[..., :3] = old_from_new
-    stacked = np.ascontiguousarray(images, np.float32).reshape(-1, 1, *images.shape[-2:])
-    return kernel_for(backend).warp(stacked, matrices, (int(size[0]), int(size[1])))[:, 0]
+    kernel, stacked = kernel_for(backend), np.asarray(images, np.float32).reshape(-1, 1, *images.shape[-2:])
+    warped = kernel.warp(kernel.place(stacked), old_from_new @ np.eye(3, 4), (int(size[0]), int(size[1])))
+    return as_numpy(warped)[:, 0]
