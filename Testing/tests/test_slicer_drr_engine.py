@@ -49,18 +49,18 @@ def test_a_faster_gpu_is_used_until_it_fails(engine, gpu, monkeypatch):
         raise RuntimeError("CUDA out of memory\nand a long story")
 
     assert notice_with_a_right_image(engine).startswith("The GPU is used")
-    monkeypatch.setattr(gpu.SliceKernel, "sum_slices", fail)
+    monkeypatch.setattr(gpu, "sum_slices", fail)
     assert notice_with_a_right_image(engine) == "The GPU failed (CUDA out of memory), so the CPU is used."
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("fault", ["no GPU", "no faster", "wrong image"])
 def test_a_gpu_that_is_absent_slow_or_wrong_is_not_used(engine, gpu, monkeypatch, fault):
-    real = gpu.SliceKernel.sum_slices
+    real = gpu.sum_slices
     faults = {
         "no GPU": (gpu, "gpu", lambda: None),
         "no faster": (DrrEngine, "_milliseconds", lambda *_: 5),
-        "wrong image": (gpu.SliceKernel, "sum_slices", lambda *arguments: 0 * real(*arguments)),
+        "wrong image": (gpu, "sum_slices", lambda *arguments: 0 * real(*arguments)),
     }
     monkeypatch.setattr(*faults[fault])
     assert fault in notice_with_a_right_image(engine)

@@ -68,7 +68,11 @@ class _Studio:
 
     @cached_property
     def _renderer(self) -> Renderer | FourierRenderer | AdditiveRenderer:
-        return self._parallel(self._body) if self._parallel else Renderer(self._body, backend=self._backend)
+        return (
+            self._parallel(self._body)
+            if self._parallel
+            else Renderer(self._body, backend=self._backend, smooth=True)
+        )
 
     @cached_property
     def _simulator(self) -> Simulator:

@@ -48,7 +48,8 @@ class Simulator:
     def thickness_of(self, share: Density) -> Callable[[Camera], np.ndarray]:
         """Renders the millimetres of one material along each ray. A subclass may use another renderer."""
         return partial(
-            Renderer(self.ct, backend=self._backend, density=share).render, voxel_size=self._voxel_size
+            Renderer(self.ct, backend=self._backend, density=share, smooth=True).render,
+            voxel_size=self._voxel_size,
         )
 
     def simulate(
