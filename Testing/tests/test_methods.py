@@ -154,7 +154,7 @@ def trials(sample_ct):
 
 def median_error(classifier, trials):
     results = [classifier.classify(radiograph) for radiograph, _ in trials]
-    assert "reliable" not in [result.verdict for result in results]
+    assert all(result.verdict != "reliable" and result.confidence <= 0.5 for result in results)
     assert [result.probabilities.sum() for result in results] == pytest.approx([1] * len(trials))
     return np.median(
         [geodesic_degrees(r.rotation, truth) for r, (_, truth) in zip(results, trials, strict=True)]

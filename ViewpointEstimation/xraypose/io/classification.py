@@ -43,7 +43,7 @@ class Classification:
     verdict: Verdict
     reason: str
     confidence: float
-    """The best mode's probability times `familiarity`."""
+    """The best mode's probability times `familiarity`; at most 0.5 if the model is never "reliable"."""
     familiarity: float
     """From 0 to 1: how much the image looks like the anatomy that the model was trained on."""
     inverted: bool

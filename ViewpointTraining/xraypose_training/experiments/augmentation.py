@@ -29,45 +29,35 @@ def run(lab: Lab) -> None:
             group, arm, [drrs.azimuth_errors(model, drrs.test(like))], model.cost, (None, thesis), **more
         )
 
-    one_ct = drrs.train(usual, one_ct=True)
-    for name, plain, thesis in (
+    baseline = drrs.train(usual)
+
+    def compare(
+        group: str, arm: str, settings: Settings, like: Settings, thesis: float | None = None
+    ) -> None:
+        record(group, arm, baseline if settings == usual else drrs.train(settings), like, thesis)
+
+    for name, plain, theses in (
         ("regression", replace(usual, method="azimuth-regression"), (30.83, 37.22)),
         ("hard labels", replace(usual, labels="hard"), (56.11, 61.67)),
         ("geometry-aware", usual, (75.28, 87.22)),
     ):
-        realistic, group = (
-            replace(plain, renderer="cone", realistic=1),
-            "Plain against realistic DRRs, one CT",
-        )
-        record(
-            group,
-            f"{name}, plain",
-            one_ct if plain == usual else drrs.train(plain, one_ct=True),
-            plain,
-            thesis[0],
-        )
-        record(group, f"{name}, realistic", drrs.train(realistic, one_ct=True), realistic, thesis[1])
+        realistic = replace(plain, renderer="cone", realistic=1)
+        compare("DRRs", f"{name}, plain", plain, plain, theses[0])
+        compare("DRRs", f"{name}, realistic", realistic, realistic, theses[1])
 
-    for arm, settings, percent in (
-        ("additive projection, shifts", replace(usual, renderer="additive"), 75.28),
-        ("Fourier, shifts", usual, 75.0),
-        ("and in-plane turns", replace(usual, views=replace(usual.views, roll=_IN_PLANE)), 75.83),
-        (
-            "and out-of-plane turns",
-            replace(usual, views=replace(usual.views, secondary=_OUT_OF_PLANE)),
-            81.94,
-        ),
-    ):
-        model = one_ct if settings == usual else drrs.train(settings, one_ct=True)
-        record("Turns, one CT", arm, model, usual, percent)
+    rolled, tilted = replace(usual.views, roll=_IN_PLANE), replace(usual.views, secondary=_OUT_OF_PLANE)
+    compare("Turns", "none, additive projection", replace(usual, renderer="additive"), usual, 75.28)
+    compare("Turns", "none", usual, usual, 75.0)
+    compare("Turns", "in plane", replace(usual, views=rolled), usual, 75.83)
+    compare("Turns", "out of plane", replace(usual, views=tilted), usual, 81.94)
 
-    all_cts = drrs.train(usual)
-    record("Patients", "one CT", one_ct, usual, 75.0)
-    record("Patients", "all CTs", all_cts, usual, 80.45)
-    record("Patients", "all CTs, reshaped (--variety 1)", drrs.train(replace(usual, variety=1)), usual)
+    record("Patients", "one CT", drrs.train(usual, one_ct=True), usual, 75.0)
+    compare("Patients", "all CTs", usual, usual, 80.45)
+    compare("Patients", "all CTs, reshaped", replace(usual, variety=1), usual)
     for shift in _SHIFTS:
-        model = all_cts if shift == _USUAL_SHIFT else drrs.train(replace(usual, shift=shift * THESIS_PIXEL))
-        record("Shift range, all CTs", f"{shift / 4:g}% of the window", model, usual)
+        compare(
+            "Shift range", f"{shift / 4:g}% of the window", replace(usual, shift=shift * THESIS_PIXEL), usual
+        )
     half = replace(usual, field=(FIELD / 2, FIELD / 2))
-    record("Window, all CTs", "whole", all_cts, usual)
-    record("Window, all CTs", "half as wide", drrs.train(half), half)
+    compare("Window", "whole", usual, usual)
+    compare("Window", "half as wide", half, half)

@@ -1,4 +1,4 @@
-"""Chapters 4 and 5: the turn about the body's axis, learnt from one CT."""
+"""Chapters 4 and 5: the turn about the body's axis."""
 
 from dataclasses import replace
 
@@ -23,9 +23,9 @@ def run(lab: Lab) -> None:
     test = drrs.test(usual)
 
     def trained(settings: Settings) -> Model:
-        return geometry_aware if settings == usual else drrs.train(settings, one_ct=True)
+        return geometry_aware if settings == usual else drrs.train(settings)
 
-    geometry_aware = drrs.train(usual, one_ct=True)
+    geometry_aware = drrs.train(usual)
     neighbours = min(_NEIGHBOURS, lab.steps * usual.batch_size)
     for arm, settings, thesis in (
         ("regression", replace(usual, method="azimuth-regression"), (45.38, 30.83)),

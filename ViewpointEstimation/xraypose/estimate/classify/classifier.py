@@ -32,6 +32,7 @@ _WORTH_A_NEGATIVE = 0.9
 # Other anatomy is far more often mistaken for familiar than the reverse, hence the high bar.
 _FAMILIAR, _UNFAMILIAR = 0.999, 0.5
 _SURE = 0.8
+_MOST_UNVOUCHED = 0.5
 
 
 class _Look(NamedTuple):
@@ -49,7 +50,7 @@ class Classifier:
 
     With the `pooling` "vote", the network sees `crops` crops of each image: half at all rolls, and half
     turned upright by the answer to those. The crops whose answers have the least entropy are pooled.
-    docs/experiments.md describes the other poolings, one of which needs the model file of an `autoencoder`.
+    docs/classifiers.md describes the other poolings, one of which needs the model file of an `autoencoder`.
     A model of photographs must be told their `category`, if it knows several.
     """
 
@@ -119,7 +120,7 @@ class Classifier:
             self._class_probabilities(*votes),
             self._decoder.classes,
             *_judged(modes[0].probability, familiarity, self._vouches),
-            modes[0].probability * familiarity,
+            min(modes[0].probability * familiarity, 1.0 if self._vouches else _MOST_UNVOUCHED),
             familiarity,
             inverted,
             radiograph.image_size,
