@@ -65,7 +65,9 @@ def _volume(node: Node, parent: ParentTransform, progress: Progress) -> Volume:
 
 def addCt(ct: Volume, name: str) -> Node:
     node = addNode("vtkMRMLScalarVolumeNode", name)
-    setVoxels(node, ct.voxels, ct.ras_from_ijk)
+    # First, or Slicer would take a histogram of the whole CT for a window of its own.
+    node.CreateDefaultDisplayNodes()
     node.GetDisplayNode().SetAutoWindowLevel(False)
+    setVoxels(node, ct.voxels, ct.ras_from_ijk)
     node.GetDisplayNode().SetWindowLevel(_SOFT_TISSUE_WINDOW, _SOFT_TISSUE_LEVEL)
     return node
