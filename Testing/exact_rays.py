@@ -17,7 +17,7 @@ def exact_projection(values, ras_from_ijk, projection, image_size, stride=1):
         steps = np.linalg.solve(ras_from_ijk[:3, :3], rays / np.linalg.norm(rays, axis=0))
         steps[np.abs(steps) < 1e-12] = 1e-12
         crossings = [(np.arange(size[a] + 1) - 0.5 - start[a]) / steps[a][:, None] for a in range(3)]
-        along = np.sort(np.concatenate([np.zeros((len(columns), 1)), *crossings], axis=1).clip(0, 1e5))
+        along = np.sort(np.concatenate([np.zeros((len(columns), 1)), *crossings], axis=1).clip(0, 1e8))
         middles = (along[:, 1:] + along[:, :-1]) / 2
         ijk = np.rint(start[:, None, None] + steps[:, :, None] * middles).astype(int)
         inside = ((ijk >= 0) & (ijk < size[:, None, None])).all(axis=0)

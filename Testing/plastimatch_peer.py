@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from xraypose.geometry.volume import RAS_FROM_LPS
+from benchmarks.inputs import as_itk_image
+from xraypose.geometry.volume import RAS_FROM_LPS, Volume
 from xraypose.render.attenuation import attenuation
 
 INSTALLED = shutil.which("plastimatch") is not None
@@ -22,12 +23,7 @@ class Plastimatch:
 
     def __init__(self, ct, folder):
         self._folder = Path(folder)
-        lps_from_ijk = RAS_FROM_LPS @ ct.ras_from_ijk
-        image = sitk.GetImageFromArray(attenuation(ct.voxels))
-        image.SetSpacing(ct.spacing.tolist())
-        image.SetOrigin(lps_from_ijk[:3, 3].tolist())
-        image.SetDirection((lps_from_ijk[:3, :3] / ct.spacing).ravel().tolist())
-        image = sitk.DICOMOrient(image, "LPS")
+        image = sitk.DICOMOrient(as_itk_image(Volume(attenuation(ct.voxels), ct.ras_from_ijk)), "LPS")
         if not np.allclose(image.GetDirection(), np.eye(3).ravel(), atol=1e-6):
             raise ValueError("Plastimatch cannot render an oblique CT")
         sitk.WriteImage(image, self._folder / "mu.mha")

@@ -3,12 +3,16 @@
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
 
 from xraypose import Camera
+from xraypose.geometry.volume import RAS_FROM_LPS
 
 # Git ignores every folder named like this one.
 CACHE = Path(__file__).parents[2] / ".benchmark_cache"
@@ -43,3 +47,21 @@ def views_round_the_body(ct, pixels, count, seed=0):
     spacing = 400 * 1000 / 750 / pixels
     geometry = {"sod": 750, "sdd": 1000, "image_size": (pixels, pixels), "pixel_spacing": (spacing, spacing)}
     return [Camera.from_c_arm(a, *rng.uniform(-30, 30, 2), isocentre=ct.centre, **geometry) for a in azimuths]
+
+
+def carried_round(camera, centre, rotation_vector):
+    turn = Rotation.from_rotvec(rotation_vector, degrees=True).as_matrix()
+    return replace(camera, rotation=camera.rotation @ turn.T, source=centre + turn @ (camera.source - centre))
+
+
+def as_itk_image(volume):
+    lps_from_ijk = RAS_FROM_LPS @ volume.ras_from_ijk
+    image = sitk.GetImageFromArray(volume.voxels)
+    image.SetSpacing(volume.spacing.tolist())
+    image.SetOrigin(lps_from_ijk[:3, 3].tolist())
+    image.SetDirection((lps_from_ijk[:3, :3] / volume.spacing).ravel().tolist())
+    return image
+
+
+def write_volume(path, volume):
+    sitk.WriteImage(as_itk_image(volume), path)

@@ -5,19 +5,13 @@ from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from benchmarks.accuracy import HELD_OUT
-from benchmarks.inputs import SHARED_DATA
+from benchmarks.inputs import SHARED_DATA, carried_round
 from xraypose import Estimator, Radiograph, Simulator, read_ct
 from xraypose.estimate.cases import random_cases
 from xraypose.geometry.metrics import projected_error, spatial_error
 from xraypose.render.simulator_settings import SimulatorSettings
-
-
-def carried_round(camera, centre, rotation_vector):
-    turn = Rotation.from_rotvec(rotation_vector, degrees=True).as_matrix()
-    return replace(camera, rotation=camera.rotation @ turn.T, source=centre + turn @ (camera.source - centre))
 
 
 def held_out(count):

@@ -1,0 +1,1 @@
+"""The parts of the speed benchmark. Each gives its rows from `measure(bench)`."""
