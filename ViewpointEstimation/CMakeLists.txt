@@ -112,6 +112,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/field.py
   xraypose/estimate/job.py
   xraypose/estimate/matching.py
+  xraypose/estimate/metal.py
   xraypose/estimate/outcome.py
   xraypose/estimate/plan.py
   xraypose/estimate/preparation.py

@@ -21,7 +21,8 @@ from xraypose.estimate.evaluation import WRONG_DEGREES, WRONG_MM, score
 from xraypose.threads import CORES
 
 # The estimator's constants were chosen on chest_lidc0001, chest_4dlung113, abdomen_crlm1004,
-# abdomen_totalseg, head_invesalius, knee_sts013 and the paired data.
+# abdomen_totalseg, head_invesalius, knee_sts013 and the paired data. The weight of bone was also
+# tried on other poses of the hip.
 HELD_OUT = {
     "chest": ("chest_lidc0314", "chest_cmbcrc01068"),
     "abdomen": ("abdomen_crlm1006", "torso_acrinflt001"),
@@ -35,8 +36,8 @@ SUITES = {
     "near": (Conditions(source_distance=(0.4, 0.6)), 8, 2),
     "far": (Conditions(source_distance=(0.85, 0.95)), 8, 2),
     "bare": (Conditions(), 8, 2),
-    "hard": (HARD, 40, 5),
-    "narrow": (replace(HARD, field=(0.5, 0.5)), 8, 5),
+    "hard": (HARD, 96, 5),
+    "narrow": (replace(HARD, field=(0.5, 0.5)), 32, 5),
 }
 RESULTS = CACHE / "accuracy"
 
@@ -47,7 +48,7 @@ def run_cases(suite, name, count):
         return path
     estimators, rows = {}, []
     ct = read_ct(SHARED_DATA / "ct" / f"{name}.nii.gz")
-    for case in random_cases(ct, count, 20 + list(SUITES).index(suite), SUITES[suite][0]):
+    for case in random_cases(ct, count, 30 + list(SUITES).index(suite), SUITES[suite][0]):
         if case.kind not in estimators:
             estimators[case.kind] = Estimator(case.ct)
         radiograph = (

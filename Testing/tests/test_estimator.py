@@ -137,6 +137,13 @@ def test_a_body_is_not_taken_for_its_own_reflection(ct):
     assert_found(estimator.estimate(radiograph), truth, ct)
 
 
+def test_the_pose_is_that_of_the_bones_when_the_tissue_has_slid(ct, estimator):
+    bone, truth = ct.voxels > 100, view(ct, 170, 5, 0)
+    slid = np.roll(np.minimum(ct.voxels, 100), 2, axis=0) + np.where(bone, ct.voxels - 100, 0)
+    result = estimator.estimate(shoot(Simulator(Volume(slid, ct.ras_from_ijk)), truth))
+    assert_found(result, truth, ct)
+
+
 def test_a_wrong_hint_does_not_mislead(ct, estimator, simulator):
     truth = view(ct, 40, 10, 0)
     result = estimator.estimate(shoot(simulator, truth), hints=[view(ct, -140, -10, 0).rotation])

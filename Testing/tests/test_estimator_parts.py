@@ -15,6 +15,7 @@ from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.correlator import Correlator
 from xraypose.estimate.field import exposed_field
 from xraypose.estimate.matching import Match
+from xraypose.estimate.metal import without_metal
 from xraypose.estimate.scan_extent import cut_planes
 from xraypose.estimate.structure import Structure
 from xraypose.estimate.target import Target
@@ -114,6 +115,22 @@ def test_the_exposed_field_is_found_past_noise_and_text(border, shape):
     found = exposed_field(image.astype(np.float32))
     assert not found[~inside].any()
     assert found[inside].mean() > 0.9
+
+
+def test_a_tool_is_not_taken_for_a_collimator():
+    y, x = np.indices((256, 256))
+    image = 0.05 + 0.45 * x / 256 + 0.05 * np.sin(x / 15) * np.cos(y / 17)
+    image[100:116, :150] = 1
+    assert exposed_field(image.astype(np.float32)).all()
+
+
+@pytest.mark.parametrize("negative", [False, True])
+def test_metal_is_painted_out_and_broad_clipped_anatomy_stays(negative):
+    y, x = np.indices((300, 300))
+    anatomy = (0.4 + 0.1 * np.sin(x / 40) + np.exp(-((x - 230) ** 2 + (y - 70) ** 2) / 2500)).clip(0, 1)
+    image = np.where((np.abs(x + y - 200) < 6) | (np.hypot(x - 150, y - 240) < 5), 1, anatomy)
+    image, anatomy = ((1 - each if negative else each).astype(np.float32) for each in (image, anatomy))
+    assert without_metal(image, np.ones_like(image)) == pytest.approx(anatomy, abs=0.08)
 
 
 def test_skin_is_not_taken_for_a_collimator():

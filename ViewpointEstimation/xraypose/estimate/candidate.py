@@ -21,6 +21,8 @@ class Candidate:
     score: float = 0.0
     """See `Match.scores`. Only scores from one level can be compared."""
     model: Model = "body"
+    heeds_bone: bool = False
+    """The bones alone are matched as well as the `model`."""
 
     @property
     def camera(self) -> Camera:

@@ -14,6 +14,7 @@ from xraypose.estimate.structure import Model, Structure
 from xraypose.estimate.target import Target, TargetLevel
 from xraypose.estimate.verdict import Finalist
 from xraypose.estimate.view import views_of
+from xraypose.geometry.metrics import projected_error
 from xraypose.threads import map_on_cores
 
 # Pixels across the field or the anatomy, whichever is smaller.
@@ -29,6 +30,10 @@ _POLISH = Descent(steps=8, tolerance=0.015, weighs_agreement=True)
 _RIGHT = np.array([1.0, 0, 0])
 _LEADERS = 5
 _CLOSE_SCORE = 0.7
+# How far the bones may be from the soft tissue's pose, as shares of the anatomy's width. Less is noise.
+_BREATH_SHARES = 0.004, 0.06
+_SIX_WAYS = np.vstack([np.eye(3), -np.eye(3)])
+_TEXTURE_OF_STILL_TISSUE = 0.35
 _NUDGE_DEGREES, _NUDGE_SHARE = 8, 0.08
 
 
@@ -43,6 +48,11 @@ class Contest:
         self._mirror_is_open = radiograph.mirrored is None
         self._is_localizer = radiograph.is_localizer
         self._parameters = 7 if targets[0].focal_length_is_open else 6
+        self._heeds_bone = False
+
+    def heed_bone(self) -> None:
+        """From now on, match the bones alone as well. That doubles the work, but sees past moved tissue."""
+        self._heeds_bone = self._structure.is_whole
 
     def enter(self, proposals: list[Candidate], pixels: int = _SETTLE_PIXELS) -> bool:
         """Let in poses that are right to a pixel in `pixels` across. True if the top two change."""
@@ -103,6 +113,7 @@ class Contest:
 
     def follow(self, start: Candidate) -> Finalist:
         """The optimum near the pose of the frame before."""
+        self._heeds_bone = start.heeds_bone
         return self.weigh(
             self._refine(self._refine([start], _SETTLE_PIXELS, _SETTLE), _COMPARE_PIXELS, _JUDGE)
         )[0]
@@ -120,9 +131,7 @@ class Contest:
 
     def weigh(self, candidates: list[Candidate]) -> list[Finalist]:
         levels = self._levels(candidates[0], _JUDGE_PIXELS)
-        refined = refine(
-            self._structure, levels, candidates, replace(_JUDGE, parameters=self._parameters), self._tick
-        )
+        refined = self._refine_at(levels, candidates, _JUDGE)
 
         def finalist(candidate: Candidate) -> Finalist:
             ((_, views),) = views_of([candidate], self._structure, levels)
@@ -130,14 +139,36 @@ class Contest:
 
         return map_on_cores(finalist, refined)
 
-    def polish(self, candidate: Candidate) -> Candidate:
+    def polish(self, finalist: Finalist) -> Finalist:
         """The pose at the finest level, with the scan's ends taken in whichever way fits the X-ray better."""
-        models: list[Model] = ["body", "body in air"] if self._structure.may_end_in_air else ["body"]
+        candidate, evidence = self._on_the_bones(finalist) if self._structure.is_whole else finalist
+        if evidence.texture < _TEXTURE_OF_STILL_TISSUE:
+            self.heed_bone()
+        models: list[Model] = ["body", "body in air"] if self._structure.is_whole else ["body"]
         both = [replace(candidate, model=model) for model in models]
         better = max(self._refine(both, _JUDGE_PIXELS, replace(_JUDGE, steps=0)), key=lambda c: c.score)
         if better.model == "body in air":
             (better,) = self._refine([better], _JUDGE_PIXELS, _COMPARE)
-        return self._refine([better], _POLISH_PIXELS, _POLISH)[0]
+        return Finalist(self._refine([better], _POLISH_PIXELS, _POLISH)[0], evidence)
+
+    def _on_the_bones(self, finalist: Finalist) -> Finalist:
+        """Lungs that have moved as one match well by themselves, and hide the bones' optimum beside theirs."""
+        held = finalist.candidate
+        (bones,) = self._refine([replace(held, model="bone")], _SETTLE_PIXELS, _SETTLE)
+        (bones,) = self._refine([bones], _COMPARE_PIXELS, _JUDGE)
+        points = self._structure.centre_in_view(held.camera) + self._structure.width / 4 * _SIX_WAYS
+        low, high = _BREATH_SHARES
+        shift = (
+            projected_error(bones.camera, held.camera, points)
+            * held.camera.depth(points).mean()
+            / held.camera.sdd
+        )
+        if not low < shift / self._structure.width < high:
+            return finalist
+        self.heed_bone()
+        return max(
+            self.weigh([held, replace(bones, model=held.model)]), key=lambda each: each.candidate.score
+        )
 
     def _compare(self, newcomers: list[Candidate]) -> None:
         self.leaders = self._best(self._refine(newcomers, _COMPARE_PIXELS, _COMPARE, self.leaders), _LEADERS)
@@ -172,7 +203,14 @@ class Contest:
         if not candidates:
             return []
         levels = self._levels(max([*candidates, *settled], key=lambda candidate: candidate.score), pixels)
+        refined = self._refine_at(levels, candidates, descent)
+        return refined + self._refine_at(levels, settled, replace(descent, steps=0))
+
+    def _refine_at(
+        self, levels: list[TargetLevel], candidates: Sequence[Candidate], descent: Descent
+    ) -> list[Candidate]:
         if descent.weighs_agreement:
             descent = replace(descent, parameters=self._parameters)
-        refined = refine(self._structure, levels, candidates, descent, self._tick)
-        return refined + refine(self._structure, levels, settled, replace(descent, steps=0), self._tick)
+        heeds_bone = self._heeds_bone and descent is not _SIFT
+        candidates = [replace(c, heeds_bone=heeds_bone and c.model != "bone") for c in candidates]
+        return refine(self._structure, levels, candidates, descent, self._tick)

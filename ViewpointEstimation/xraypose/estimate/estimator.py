@@ -184,6 +184,7 @@ class Estimator:
                 pace.step = "Comparing poses"
                 finalists = contest.final()
                 if not judge(finalists).is_beyond_doubt and finalists[0].evidence.correlation > _HOPELESS:
+                    contest.heed_bone()
                     contest.challenge(finalists[0].candidate)
                     finalists = contest.final()
             if judge(finalists).ends_search(sweep.completes_pass):
@@ -197,6 +198,7 @@ class Estimator:
         chosen = contest.approach(_starts(target, starts))
         # A local optimum says nothing of other poses, so the verdict still needs rivals.
         pace.step = "Looking for rival poses"
+        contest.heed_bone()
         contest.challenge(chosen)
         sweep = next(s for s in sweeps(target, self._structure.width) if s.views.is_exhaustive)
         contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)
@@ -206,8 +208,7 @@ class Estimator:
         self, targets: list[Target], contest: Contest, finalists: list[Finalist], pace: _Pacer
     ) -> list[Result]:
         pace.step = "Polishing"
-        polished = Finalist(contest.polish(finalists[0].candidate), finalists[0].evidence)
-        return results_of(targets, [polished, *finalists[1:]], judge(finalists))
+        return results_of(targets, [contest.polish(finalists[0]), *finalists[1:]], judge(finalists))
 
 
 def _starts(target: Target, cameras: Sequence[Camera]) -> list[Candidate]:

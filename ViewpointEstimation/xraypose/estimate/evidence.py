@@ -1,5 +1,6 @@
 """Measuring how strongly X-rays support a pose."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from xraypose.estimate.features import blur, gradients
 from xraypose.estimate.matching import Match
+from xraypose.estimate.structure import Model
 from xraypose.estimate.target import BLOCK
 from xraypose.estimate.view import Views
 
@@ -18,8 +20,10 @@ _PIXELS_PER_SAMPLE = 6
 class Evidence:
     correlation: float
     """Of the local structure, where the CT casts a shadow."""
+    bone_correlation: float
+    """The same for the bones alone, or 0 if they were not matched."""
     texture: float
-    """The same, of only what varies along edges.
+    """The correlation of only what varies along edges.
 
     Any two thighs or skulls can be laid outline on outline. Only the same one has the same texture.
     """
@@ -65,35 +69,54 @@ def _shares_of_correlation(
 
 
 def weigh(views: Sequence[Views], parameters: int) -> Evidence:
-    """The evidence for one pose, from its view in each X-ray."""
-    sums, score_parts, pulls, hessian = [], [], [], 1e-6 * np.eye(parameters)
+    """The evidence for one pose, from what `views_of` gives for it."""
+    sums, score_parts, pulls = (defaultdict[Model, list[np.ndarray]](list) for _ in range(3))
+    hessian = 1e-6 * np.eye(parameters)
     for view in views:
-        match = Match(view)
-        rendered, xray = pair = np.stack([match.features[0], view.level.features])
-        per_column, per_row = gradients(pair)
-        tensor = np.stack([2 * per_column[0] * per_row[0], per_column[0] ** 2 - per_row[0] ** 2])
-        across = np.arctan2(*blur(tensor, _DIRECTION_WINDOW)) / 2
-        along = per_row * np.cos(across) - per_column * np.sin(across)
-        sums.append(_block_sums(view, np.stack([rendered * xray, *pair**2, along[0] * along[1], *along**2])))
-        score_parts.append(sums[-1][0] / (np.sqrt(sums[-1][1].sum() * view.level.energy) + 1e-12))
+        match, model = Match(view), view.model
+        blocks = _block_sums(view, _products(match.features[0], view.level.features))
+        sums[model].append(blocks)
+        score_parts[model].append(
+            view.weight * blocks[0] / (np.sqrt(blocks[1].sum() * view.level.energy) + 1e-12)
+        )
         own, weighted, residual = match.normal_equations(parameters, weighs_agreement=True)
         link = view.steps_from(views[0], parameters)[0]
-        hessian += link.T @ own[0] @ link
-        pulls.append(link.T @ _block_sums(view, weighted[0] * residual))
-    structure, texture = (_shares_of_correlation(*three) for three in np.split(np.hstack(sums), 2))
+        hessian += view.weight * link.T @ own[0] @ link
+        pulls[model].append(view.weight * link.T @ _block_sums(view, weighted[0] * residual))
+    agreements = [_agreement(np.hstack(blocks)) for blocks in sums.values()]
 
-    # The blocks' own scatter guards against one lucky spot, and chance's against a faint but even agreement.
-    samples = _shadow(np.hstack(sums)[4]).sum() * BLOCK**2 / _PIXELS_PER_SAMPLE
-    significance = float(np.sqrt(max(_standard_errors(texture), 0) * abs(texture.sum()) * np.sqrt(samples)))
+    def of_all_models(parts: dict[Model, list[np.ndarray]]) -> np.ndarray:
+        return np.sum([np.hstack(blocks) for blocks in parts.values()], axis=0)
 
     # A sandwich estimate: the scatter of the blocks' pulls, not a model of the noise, sets the error bars.
-    errors = np.linalg.solve(hessian, np.hstack(pulls))
+    errors = np.linalg.solve(hessian, of_all_models(pulls))
     errors[5] += errors[6:].sum(axis=0)
     spread = np.linalg.norm(errors[:6], axis=1) * np.repeat([np.degrees(1), abs(views[0].places[0, 2])], 3)
+    correlations, textures, significances = zip(*agreements, strict=True)
     return Evidence(
-        float(structure.sum()),
-        float(texture.sum()),
-        significance,
-        np.hstack(score_parts),
+        correlations[0],
+        sum(correlations[1:]),
+        max(textures),
+        max(significances),
+        of_all_models(score_parts),
         spread,
     )
+
+
+def _products(rendered: np.ndarray, xray: np.ndarray) -> np.ndarray:
+    """Their product and their squares, and then the same of their slopes along the rendered edges."""
+    pair = np.stack([rendered, xray])
+    per_column, per_row = gradients(pair)
+    tensor = np.stack([2 * per_column[0] * per_row[0], per_column[0] ** 2 - per_row[0] ** 2])
+    across = np.arctan2(*blur(tensor, _DIRECTION_WINDOW)) / 2
+    along = per_row * np.cos(across) - per_column * np.sin(across)
+    return np.stack([rendered * xray, *pair**2, along[0] * along[1], *along**2])
+
+
+def _agreement(sums: np.ndarray) -> tuple[float, float, float]:
+    """The correlation, the texture and the significance, from the blocks' sums of `_products`."""
+    structure, texture = (_shares_of_correlation(*three) for three in np.split(sums, 2))
+    # The blocks' own scatter guards against one lucky spot, and chance's against a faint but even agreement.
+    samples = _shadow(sums[4]).sum() * BLOCK**2 / _PIXELS_PER_SAMPLE
+    significance = np.sqrt(max(_standard_errors(texture), 0) * abs(texture.sum()) * np.sqrt(samples))
+    return float(structure.sum()), float(texture.sum()), float(significance)

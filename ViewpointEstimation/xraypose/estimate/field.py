@@ -150,9 +150,10 @@ def _ends_the_picture(
     )
     step, lasting = np.percentile(np.abs([near - outer, far - outer]), 75, axis=1)
     low, median, high = np.percentile(image[beyond], [10, 50, 90])
+    # Beyond a tool's edge there is anatomy, but beside the tool's contrast it can seem blank.
+    is_blank = high - low < min(step, max(0.2, step / 2)) and np.percentile(slope[beyond], 90) < step / 20
+    # Edge enhancement dims the picture just inside a blade.
+    least_share = 0.3 if high - low < 0.05 else 0.64
     return bool(
-        step > max(0.1, high - low)
-        and 0.64 * lasting < step < 2 * lasting
-        and abs(median - 0.5) > 0.15
-        and np.percentile(slope[beyond], 90) < step / 20
+        is_blank and abs(median - 0.5) > 0.15 and max(0.1, least_share * lasting) < step < 2 * lasting
     )

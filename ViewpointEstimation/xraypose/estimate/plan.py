@@ -31,6 +31,8 @@ class ViewSet:
     is_exhaustive: bool = True
     """False if the views only follow a hint."""
     model: Model = "body"
+    ignores_metal: bool = False
+    """The metal may be in the CT too, and then it is the best clue. So some sweeps keep it."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,12 @@ def _level_with_the_body(degrees: float, tilts: list[float]) -> np.ndarray:
 
 _QUARTER_TURNS = np.arange(0, 360, 90.0)
 _QUICK = _all_round(500, 10, pixels=22, keep=60)
-_THOROUGH = _all_round(1000, 7.5, pixels=31, keep=150)
+_THOROUGH = replace(_all_round(1000, 7.5, pixels=31, keep=150), ignores_metal=True)
 _WITH_ENDS = replace(_all_round(700, 9, pixels=26, keep=100), model="body in air")
 # A narrow field magnifies parallax, so it needs more directions. To pay for them, the middle is tried first.
 _NARROW, _CENTRAL = 0.7, 0.17
 _NARROW_QUICK = _all_round(1500, 10, pixels=22, keep=100)
-_NARROW_THOROUGH = _all_round(3000, 9, pixels=27, keep=200)
+_NARROW_THOROUGH = replace(_all_round(3000, 9, pixels=27, keep=200), ignores_metal=True)
 # Most real X-rays are nearly square to the body. So few views can be tried finely enough to see past gas
 # and soft tissue that have moved since the CT.
 _SQUARE = ViewSet(

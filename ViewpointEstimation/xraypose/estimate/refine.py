@@ -55,7 +55,7 @@ def refine(
     all_scores = map_on_cores(lambda batch: _descend(batch[1], descent, tick), batches)
     for (indices, views), scores in zip(batches, all_scores, strict=True):
         posed = [
-            each.posed([candidates[n].cameras[xray] for n in indices]) for xray, each in enumerate(views)
+            views[xray].posed([candidates[n].cameras[xray] for n in indices]) for xray in range(len(levels))
         ]
         for index, score, *cameras in zip(indices, scores, *posed, strict=True):
             refined[index] = replace(candidates[index], cameras=tuple(cameras), score=float(score))
@@ -63,14 +63,14 @@ def refine(
 
 
 def _descend(best: list[Views], descent: Descent, tick: Callable[[], object]) -> np.ndarray:
-    """Moves the views, one batch for each X-ray, to their optima, and gives their scores."""
+    """Moves the views, which are as `views_of` gives them, to their optima, and gives their scores."""
     trials, count = best, len(best[0])
     scores, steps, lengths = np.full(count, -np.inf), np.zeros((count, descent.parameters)), np.zeros(count)
     active = np.arange(count)
     for remaining in range(descent.steps, -1, -1):
         tick()
         matches = [Match(views) for views in trials]
-        new_scores = np.mean([match.scores for match in matches], axis=0)
+        new_scores = np.average([match.scores for match in matches], 0, [views.weight for views in best])
         better = new_scores > scores[active]
         moved = active[better]
         scores[moved] = new_scores[better]
@@ -113,6 +113,7 @@ def _steps(matches: list[Match], descent: Descent) -> tuple[np.ndarray, np.ndarr
     for match in matches:
         own, weighted, residual = match.normal_equations(parameters, descent.weighs_agreement)
         links = match.views.steps_from(leads, parameters)
+        own, residual = own * match.views.weight, residual * match.views.weight
         hessian += links.mT @ own @ links
         gradient += links.mT @ (
             weighted.reshape(len(leads), parameters, -1) @ residual.reshape(len(leads), -1, 1)

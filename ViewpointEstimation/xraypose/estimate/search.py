@@ -53,8 +53,10 @@ class Search:
     def propose(self, target: Target, sweep: Sweep, tick: Callable[[], object]) -> list[Candidate]:
         """The best poses of the sweep, best first; no two are neighbours."""
         structure, camera = self._structure, target.camera.with_mirror(sweep.mirrored)
-        if sweep.views.model == "body in air" and not structure.may_end_in_air:
+        if sweep.views.model == "body in air" and not structure.is_whole:
             return []
+        if sweep.views.ignores_metal:
+            target = target.with_metal_painted_out
         middle = float(np.exp(np.mean(np.log(sweep.distances))))
         field = target.width * middle / camera.sdd
         span = max(min(field, structure.width), max(field, 2 * structure.radius) / _LARGEST_RATIO)

@@ -15,8 +15,8 @@ from xraypose.render.projector import Projector
 from xraypose.render.pyramid import Pyramid
 
 Model = Literal["body", "body in air", "bone"]
-"""What the X-ray is taken to show: the body, going on past the scan's ends; the body stopping there, as in an
-X-ray simulated from the CT; or the bones, with soft tissue that has moved and so only adds noise."""
+"""What is rendered: the body, going on past the scan's ends; the body stopping there, as in an X-ray
+simulated from the CT; or the bones alone, which stay put when soft tissue moves."""
 
 _FADE_VOXELS = 5
 _BONE_MU, _BONE_STRESS = 1.1 * MU_WATER, 1.2
@@ -57,7 +57,7 @@ class Structure:
         self._bones = Pyramid(self._ct, _bone)
         self._projectors: dict[tuple[int, Model], Projector] = {}
         self._lock = Lock()
-        self.may_end_in_air = region is None
+        self.is_whole = region is None
         self.finest_voxel = float(np.prod(ct.spacing) ** (1 / 3))
 
     @cached_property
@@ -121,7 +121,7 @@ class Structure:
         return self._pyramid.voxel_size(self._level(voxel_size))
 
     def projector(self, voxel_size: float, model: Model = "body") -> Projector:
-        """Renders the structure whose scale suits pixels of `voxel_size` mm; for "body in air", the plain CT."""
+        """Renders the structure that suits pixels of `voxel_size` mm; for "body in air", the plain CT."""
         key = self._level(voxel_size), model
         with self._lock:
             if key not in self._projectors:

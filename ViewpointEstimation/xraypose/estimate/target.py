@@ -1,12 +1,15 @@
 """The X-ray as the estimator sees it: its local structure, at any scale."""
 
+from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from xraypose.estimate.features import SMOOTHING, Window, blur
 from xraypose.estimate.field import WORKING_SIDE, exposed_field
+from xraypose.estimate.metal import without_metal
 from xraypose.geometry.camera import Camera
 from xraypose.io.radiograph import Radiograph
 from xraypose.render.pyramid import area_weights
@@ -113,6 +116,12 @@ class Target:
                 window, features, float((features**2).sum()), own_from_stored, resized.pixel_spacing, size
             )
         return self._levels[size]
+
+    @cached_property
+    def with_metal_painted_out(self) -> "Target":
+        painted = copy(self)
+        painted._pixels, painted._levels = without_metal(self._pixels, self._exposed), {}
+        return painted
 
     def posed_as(self, start: Camera) -> list[Camera]:
         """This image's camera at the pose of `start`; for a localizer, one for each way the table may run."""

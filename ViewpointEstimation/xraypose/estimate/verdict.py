@@ -17,9 +17,10 @@ from xraypose.io.result import Verdict
 _RELIABLE_SIGNIFICANCE, _RELIABLE_LEAD = 5.0, 3.3
 _POSSIBLE_SIGNIFICANCE = 4.0
 # Another person's anatomy, laid on as well as it goes, stayed below this.
-_POSSIBLE_CORRELATION = 0.3
+_POSSIBLE_CORRELATION, _POSSIBLE_BONE_CORRELATION = 0.3, 0.5
 _BEYOND_DOUBT = 1.7
-_ERROR_BAR = 4.0
+# These held 95 % of the errors on the tuning CTs. Depth takes up most of what the model lacks.
+_ERROR_BARS = np.array([2.2, 2.2, 2.2, 2.2, 2.2, 3.2])
 
 
 class Finalist(NamedTuple):
@@ -48,10 +49,13 @@ def judge(finalists: Sequence[Finalist]) -> Judgement:
     (chosen, evidence), *rivals = finalists
     leads = [evidence.lead_over(rival.evidence) for rival in rivals]
     lead, significance = min(leads, default=np.inf), evidence.significance
+    likeness = max(
+        evidence.correlation / _POSSIBLE_CORRELATION, evidence.bone_correlation / _POSSIBLE_BONE_CORRELATION
+    )
     margin = min(significance / _RELIABLE_SIGNIFICANCE, lead / _RELIABLE_LEAD)
-    # A logistic fit, on the tuning CTs, to whether the pose was within 10 mm and 10 degrees.
-    matches = expit(1.5 * significance + 25 * min(evidence.correlation, 0.32) - 11.5)
-    confidence = float(matches * expit(1.8 * lead - 0.5))
+    # Set to follow the share of poses within 10 mm and 10 degrees on the tuning CTs.
+    matches = expit(1.4 * significance + 8 * min(likeness, 1) - 10.7)
+    confidence = float(matches * expit(1.6 * lead + 0.2))
 
     verdict: Verdict = "ambiguous"
     if margin >= 1:
@@ -59,7 +63,7 @@ def judge(finalists: Sequence[Finalist]) -> Judgement:
             "reliable",
             "The X-ray's fine structure matches the CT at this pose and at no other.",
         )
-    elif significance < _POSSIBLE_SIGNIFICANCE and evidence.correlation < _POSSIBLE_CORRELATION:
+    elif significance < _POSSIBLE_SIGNIFICANCE and likeness < 1:
         verdict = "failed"
         reason = "No match was found. Check that the X-ray and the CT show the same part of the same person."
     elif lead < _RELIABLE_LEAD:
@@ -92,4 +96,4 @@ def error_bars(evidence: Evidence, own_from_first: np.ndarray) -> np.ndarray:
     Standard errors see only noise. Poor texture is the sign of the rest, such as tissue that has moved.
     """
     spread = np.sqrt(np.kron(np.eye(2), own_from_first**2) @ evidence.spread**2)
-    return _ERROR_BAR * spread / max(evidence.texture, 0.05)
+    return _ERROR_BARS * spread / max(evidence.texture, 0.05)

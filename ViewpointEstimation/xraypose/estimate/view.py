@@ -16,6 +16,7 @@ from xraypose.geometry.projections import Projections
 # An image barely tells a long focal length from a longer one, so an estimate of it needs bounds.
 _SDD_RANGE = (300.0, 8000.0)
 _SHADOW_MARGIN = 8
+_BONE_WEIGHT = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,11 @@ class Views:
     @property
     def sources(self) -> np.ndarray:
         return self.pivots - (self.places[:, None] @ self.rotations)[:, 0]
+
+    @property
+    def weight(self) -> float:
+        """Beside views of the same poses with another model."""
+        return _BONE_WEIGHT if self.model == "bone" else 1.0
 
     def render(self) -> np.ndarray:
         """[view, channel, row, column]: the integrals, and the same weighted by nearness."""
@@ -102,7 +108,10 @@ class Views:
 def views_of(
     candidates: Sequence[Candidate], structure: Structure, levels: Sequence[TargetLevel]
 ) -> Iterator[tuple[np.ndarray, list[Views]]]:
-    """Groups of candidates that can be worked on together: their indices, and their views in each X-ray."""
+    """Groups of candidates that can be worked on together: their indices, and their views.
+
+    There are views for each X-ray and then, if the candidates heed bone, views of the bones for each.
+    """
     pivots = np.array([structure.centre_in_view(candidate.camera) for candidate in candidates])
     groups = defaultdict(list)
     for index, candidate in enumerate(candidates):
@@ -110,8 +119,8 @@ def views_of(
             _shadowed_part(structure, level, camera, pivots[index])
             for level, camera in zip(levels, candidate.cameras, strict=True)
         )
-        groups[candidate.model, candidate.camera.table_axis, parts].append(index)
-    for (model, table_axis, parts), indices in groups.items():
+        groups[candidate.model, candidate.heeds_bone, candidate.camera.table_axis, parts].append(index)
+    for (model, heeds_bone, table_axis, parts), indices in groups.items():
         views = []
         for xray, level in enumerate(parts):
             rotations, sources, stored, *_ = Projections.of([candidates[n].cameras[xray] for n in indices])
@@ -122,6 +131,8 @@ def views_of(
             sizes = np.array([structure.nearest_voxel_size(pixel) for pixel in pixels])
             poses = rotations, places, intrinsics, pivots[indices]
             views.append(Views(structure, level, model, table_axis, *poses, polarities, sizes))
+        if heeds_bone:
+            views += [replace(each, model="bone") for each in views]
         yield np.array(indices), views
 
 
