@@ -10,7 +10,7 @@ from xraypose.estimate.candidate import Candidate, distinct
 from xraypose.estimate.echoes import echoes
 from xraypose.estimate.evidence import weigh
 from xraypose.estimate.refine import Descent, refine
-from xraypose.estimate.structure import Model, Structure
+from xraypose.estimate.structure import Structure
 from xraypose.estimate.target import Target, TargetLevel
 from xraypose.estimate.verdict import Finalist
 from xraypose.estimate.view import views_of
@@ -26,6 +26,7 @@ _SIFT = Descent(steps=3, tolerance=0.1, weighs_agreement=False)
 _SETTLE = Descent(steps=6, tolerance=0.05, weighs_agreement=False)
 _COMPARE = Descent(steps=8, tolerance=0.03, weighs_agreement=True)
 _JUDGE = Descent(steps=4, tolerance=0.03, weighs_agreement=True)
+_STAY = replace(_JUDGE, steps=0)
 _POLISH = Descent(steps=8, tolerance=0.015, weighs_agreement=True)
 _RIGHT = np.array([1.0, 0, 0])
 _LEADERS = 5
@@ -33,7 +34,6 @@ _CLOSE_SCORE = 0.7
 # How far the bones may be from the soft tissue's pose, as shares of the anatomy's width. Less is noise.
 _BREATH_SHARES = 0.004, 0.06
 _SIX_WAYS = np.vstack([np.eye(3), -np.eye(3)])
-_TEXTURE_OF_STILL_TISSUE = 0.35
 _NUDGE_DEGREES, _NUDGE_SHARE = 8, 0.08
 
 
@@ -129,9 +129,9 @@ class Contest:
             ranked[0] = replace(ranked[0], score=np.inf)
         return [finalists[ranked.index(candidate)] for candidate in self._best(ranked, _LEADERS)]
 
-    def weigh(self, candidates: list[Candidate]) -> list[Finalist]:
+    def weigh(self, candidates: list[Candidate], descent: Descent = _JUDGE) -> list[Finalist]:
         levels = self._levels(candidates[0], _JUDGE_PIXELS)
-        refined = self._refine_at(levels, candidates, _JUDGE)
+        refined = self._refine_at(levels, candidates, descent)
 
         def finalist(candidate: Candidate) -> Finalist:
             ((_, views),) = views_of([candidate], self._structure, levels)
@@ -140,35 +140,32 @@ class Contest:
         return map_on_cores(finalist, refined)
 
     def polish(self, finalist: Finalist) -> Finalist:
-        """The pose at the finest level, with the scan's ends taken in whichever way fits the X-ray better."""
-        candidate, evidence = self._on_the_bones(finalist) if self._structure.is_whole else finalist
-        if evidence.texture < _TEXTURE_OF_STILL_TISSUE:
-            self.heed_bone()
-        models: list[Model] = ["body", "body in air"] if self._structure.is_whole else ["body"]
-        both = [replace(candidate, model=model) for model in models]
-        better = max(self._refine(both, _JUDGE_PIXELS, replace(_JUDGE, steps=0)), key=lambda c: c.score)
-        if better.model == "body in air":
-            (better,) = self._refine([better], _JUDGE_PIXELS, _COMPARE)
-        return Finalist(self._refine([better], _POLISH_PIXELS, _POLISH)[0], evidence)
+        """The pose at the finest level, with the CT taken in whichever way fits the X-ray best."""
+        heeded = self._heeds_bone
+        if self._structure.is_whole:
+            self._heeds_bone = True
+            on_the_bones = self._on_the_bones(finalist.candidate)
+            self._heeds_bone = on_the_bones.evidence.tissue_has_moved
+            candidate, evidence = on_the_bones if self._heeds_bone else finalist
+            both = [replace(candidate, model="body"), replace(candidate, model="body in air")]
+            finalist = Finalist(
+                max(self._refine(both, _JUDGE_PIXELS, _STAY), key=lambda c: c.score), evidence
+            )
+        candidates = [finalist.candidate]
+        if finalist.candidate.model == "body in air" or heeded != self._heeds_bone:
+            candidates = self._refine(candidates, _JUDGE_PIXELS, _COMPARE)
+        return Finalist(self._refine(candidates, _POLISH_PIXELS, _POLISH)[0], finalist.evidence)
 
-    def _on_the_bones(self, finalist: Finalist) -> Finalist:
-        """Lungs that have moved as one match well by themselves, and hide the bones' optimum beside theirs."""
-        held = finalist.candidate
+    def _on_the_bones(self, held: Candidate) -> Finalist:
+        """Lungs that have moved as one match well, and hide the bones' optimum beside their own."""
         (bones,) = self._refine([replace(held, model="bone")], _SETTLE_PIXELS, _SETTLE)
         (bones,) = self._refine([bones], _COMPARE_PIXELS, _JUDGE)
-        points = self._structure.centre_in_view(held.camera) + self._structure.width / 4 * _SIX_WAYS
-        low, high = _BREATH_SHARES
-        shift = (
-            projected_error(bones.camera, held.camera, points)
-            * held.camera.depth(points).mean()
-            / held.camera.sdd
-        )
-        if not low < shift / self._structure.width < high:
-            return finalist
-        self.heed_bone()
-        return max(
-            self.weigh([held, replace(bones, model=held.model)]), key=lambda each: each.candidate.score
-        )
+        width, camera = self._structure.width, held.camera
+        points = self._structure.centre_in_view(camera) + width / 4 * _SIX_WAYS
+        shift = projected_error(bones.camera, camera, points) * camera.depth(points).mean() / camera.sdd
+        if not _BREATH_SHARES[0] < shift / width < _BREATH_SHARES[1]:
+            return self.weigh([held], _STAY)[0]
+        return max(self.weigh([held, replace(bones, model=held.model)]), key=lambda f: f.candidate.score)
 
     def _compare(self, newcomers: list[Candidate]) -> None:
         self.leaders = self._best(self._refine(newcomers, _COMPARE_PIXELS, _COMPARE, self.leaders), _LEADERS)

@@ -14,6 +14,8 @@ from xraypose.estimate.view import Views
 
 _DIRECTION_WINDOW = 2.5
 _PIXELS_PER_SAMPLE = 6
+# Where nothing has moved, the bones give about half of the significance.
+_BONES_SHARE = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Evidence:
     """
     significance: float
     """`texture` in standard errors."""
+    tissue_has_moved: bool
+    """The bones alone, if they were matched, are about as significant as the whole body."""
     blocks: np.ndarray
     """Each block of pixels' part in the score."""
     spread: np.ndarray
@@ -98,6 +102,7 @@ def weigh(views: Sequence[Views], parameters: int) -> Evidence:
         sum(correlations[1:]),
         max(textures),
         max(significances),
+        sum(significances[1:]) > _BONES_SHARE * significances[0],
         of_all_models(score_parts),
         spread,
     )

@@ -144,16 +144,18 @@ def _ends_the_picture(
     inwards = np.stack(
         [boundary(on_edge + half) - boundary(on_edge - half) for half in np.eye(2) / 2], axis=1
     )
-    outer, near, far = (
+    outer, *inner = (
         ndimage.map_coordinates(image, (on_edge + depth * inwards).T, order=1, mode="nearest")
-        for depth in (-3, 3, 10)
+        for depth in (-3, 3, 10, 20)
     )
-    step, lasting = np.percentile(np.abs([near - outer, far - outer]), 75, axis=1)
+    step, lasting, past_a_tool = np.percentile(np.abs(inner - outer), 75, axis=1)
     low, median, high = np.percentile(image[beyond], [10, 50, 90])
-    # Beyond a tool's edge there is anatomy, but beside the tool's contrast it can seem blank.
-    is_blank = high - low < min(step, max(0.2, step / 2)) and np.percentile(slope[beyond], 90) < step / 20
-    # Edge enhancement dims the picture just inside a blade.
-    least_share = 0.3 if high - low < 0.05 else 0.64
     return bool(
-        is_blank and abs(median - 0.5) > 0.15 and max(0.1, least_share * lasting) < step < 2 * lasting
+        step > max(0.1, high - low)
+        and 0.64 * lasting < step < 2 * lasting
+        and abs(median - 0.5) > 0.15
+        # A tool differs from the picture on both its sides.
+        and step < 2.5 * past_a_tool
+        and abs(np.median(outer) - median) < step / 2
+        and np.percentile(slope[beyond], 90) < step / 20
     )

@@ -11,7 +11,7 @@ _CLIPPED, _LEAST_HEIGHT = 0.97, 0.2
 
 
 def without_metal(image: np.ndarray, exposed: np.ndarray) -> np.ndarray:
-    """`image`, from 0 to 1 in either polarity, with what is thin, sharp and clipped filled in from around it."""
+    """`image`, from 0 to 1 in either polarity, with what is thin, sharp and clipped filled in."""
     widest, fringe = (2 * round(share * max(image.shape) / 2) + 1 for share in (_WIDEST, 2 * _FRINGE))
     metal = np.zeros(image.shape, bool)
     for upright in (image, 1 - image):
