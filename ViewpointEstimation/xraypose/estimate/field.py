@@ -150,8 +150,10 @@ def _ends_the_picture(
     )
     step, lasting, past_a_tool = np.percentile(np.abs(inner - outer), 75, axis=1)
     low, median, high = np.percentile(image[beyond], [10, 50, 90])
+    # Scatter may shade a blade, but a broad region that is shaded is more likely anatomy.
+    shading = (high - low) * (2 if beyond.mean() > 0.2 else 1)
     return bool(
-        step > max(0.1, high - low)
+        step > max(0.1, shading)
         and 0.64 * lasting < step < 2 * lasting
         and abs(median - 0.5) > 0.15
         # A tool differs from the picture on both its sides.
