@@ -183,6 +183,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/render/arrays.py
   xraypose/render/attenuation.py
   xraypose/render/collimator.py
+  xraypose/render/compiling.py
   xraypose/render/cone.py
   xraypose/render/detector.py
   xraypose/render/differentiable.py

@@ -1,5 +1,7 @@
 """Batches of views, and the warp, in each back end."""
 
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +16,7 @@ from phantoms import CENTRE, blobs, torso_on, volume_of
 from xraypose import Camera, InputError, Volume
 from xraypose.geometry.projections import Projections
 from xraypose.render.attenuation import attenuation
+from xraypose.render.kernel import default_backend
 from xraypose.render.projector import Projector
 from xraypose.render.warping import warp_many
 
@@ -123,13 +126,38 @@ def test_work_shared_among_threads_adds_up_to_the_same(backend, monkeypatch):
     assert_allclose(projector.project(mixed_cameras(None)[0]), expected[0], atol=1e-4)
 
 
+@pytest.mark.parametrize("table_axis", [None, 1])
+def test_several_threads_may_be_the_first_to_use_a_projector(table_axis, backend):
+    ct, projections = torso_on("plain"), Projections.of(mixed_cameras(table_axis)[:4])
+    expected, shared = projector_of(ct, backend).project_many(projections), projector_of(ct, backend)
+    with ThreadPoolExecutor(4) as threads:
+        for images in threads.map(shared.project_many, [projections] * 4):
+            assert_allclose(images, expected, atol=1e-4)
+
+
+def test_numba_compiles_where_it_has_nowhere_to_keep_the_result():
+    pytest.importorskip("numba")
+    from xraypose.render.compiling import compiled
+
+    # numba refuses to cache a function without a file just as it does one in a read-only folder.
+    assert compiled(eval("lambda x: 2 * x"))(4) == 8
+
+
+def test_a_numba_that_does_not_load_is_passed_over(tmp_path, monkeypatch):
+    (tmp_path / "numba.py").write_text("raise ImportError('Numba needs an older NumPy')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "numba", raising=False)
+    assert default_backend.__wrapped__() == "scipy"
+
+
 def test_batches_that_make_no_sense_are_refused():
     camera, projector = mixed_cameras(None)[0], projector_of(torso_on("plain"), "scipy")
     for cameras in ([], [camera, camera.resized((9, 9))], [camera, replace(camera, table_axis=0)]):
         with pytest.raises(InputError, match="one image size"):
             Projections.of(cameras)
-    with pytest.raises(InputError, match="finite"):
-        projector.project_many(Projections.of([camera])._replace(sources=np.full((1, 3), np.nan)))
+    for value in (np.nan, 1e45):
+        with pytest.raises(InputError, match="finite"):
+            projector.project_many(Projections.of([camera])._replace(sources=np.full((1, 3), value)))
     with pytest.raises(InputError, match="pixel spacing"):
         projector.project_many(Projections.of([camera])._replace(table_axis=1, pixel_spacing=None))
 

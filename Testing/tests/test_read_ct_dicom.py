@@ -1,6 +1,8 @@
 """CTs in DICOM, as scanners and archives leave them."""
 
+import locale
 import shutil
+from functools import partial
 
 import numpy as np
 import pydicom
@@ -39,7 +41,9 @@ def test_encodings(tmp_path, syntax):
 
 
 @pytest.mark.parametrize("compressor", ["JPEG", "JPEG2000"])
-def test_signed_slices_that_gdcm_compressed(tmp_path, compressor):
+def test_signed_slices_that_gdcm_compressed(tmp_path, compressor, request):
+    # GDCM's writer resets the locale, and with it the encoding of later tests' text.
+    request.addfinalizer(partial(locale.setlocale, locale.LC_ALL, locale.setlocale(locale.LC_ALL)))
     for k, plane in enumerate(VOXELS):
         image = sitk.GetImageFromArray(plane)
         tags = {"0008|0060": "CT", "0020|0032": f"0\\0\\{k}", "0020|000e": "1.2.3", "0020|000d": "1.2.4"}

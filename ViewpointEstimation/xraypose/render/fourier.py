@@ -54,8 +54,6 @@ class FourierRenderer:
             padding = 1.6 if interpolation == "mixed" else 2.0
         if not 1 <= padding <= MAX_PADDING:
             raise InputError(f"padding must be from 1 to {MAX_PADDING:g}, not {padding}")
-        if voxel_size is not None and not 0 <= voxel_size < np.inf:
-            raise InputError(f"voxel_size must be 0 or a positive number, not {voxel_size}")
         self.ct, self.interpolation, self.padding = ct, interpolation, padding
         pyramid = Pyramid(ct, density)
 
@@ -70,8 +68,8 @@ class FourierRenderer:
                 f"the transform would take {needed / 1e9:.1f} GB, over the limit of "
                 f"{MAX_TRANSFORM_BYTES / 1e9:g} GB; ask for larger voxels or less padding"
             )
-        self._projector = SliceProjector(pyramid[level], INTERPOLATIONS[interpolation], padding, self.backend)
+        self.projector = SliceProjector(pyramid[level], INTERPOLATIONS[interpolation], padding, self.backend)
 
     def render(self, camera: Camera) -> np.ndarray:
         """Line integrals along the camera's axis, at the scale of the CT's centre; float32 [row, column]."""
-        return self._projector.project(ParallelBeam.through(self.ct, camera), camera.image_size)
+        return self.projector.project(ParallelBeam.through(self.ct, camera), camera.image_size)

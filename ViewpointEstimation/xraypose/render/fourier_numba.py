@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
+from xraypose.render.compiling import compiled, inlined
 from xraypose.render.fourier_grid import FourierGrid
 from xraypose.render.fourier_interpolators import UNFADED_LINEAR, Interpolator
 from xraypose.render.fourier_plan import BAND, FADE, SlicePlan
+from xraypose.render.lanes import prefetch_near
 
 # Samples between asking for memory and reading it.
 _AHEAD = 48
@@ -17,10 +16,6 @@ _BAND, _FADES = np.float32(BAND), np.float32(2 * FADE)
 # Typed constants keep the arithmetic in float32. Unsigned indices spare numba its check for negative ones.
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _IMAGINARY, _NEXT = np.uint64(1), np.uint64(2)
-
-_compiled = numba.njit(nogil=True, cache=True, fastmath=True)
-_intrinsic: Any = intrinsic
-_inlined = numba.njit(inline="always")
 
 
 class CompiledGrid(FourierGrid):
@@ -40,41 +35,28 @@ class CompiledGrid(FourierGrid):
         return self.flat.view(np.float32), 2 * int(self.strides[1]), 2 * int(self.strides[2])
 
 
-@_intrinsic
-def _prefetch(typing_context: Any, array: Any, index: Any) -> tuple:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address, number = builder.gep(data, [arguments[1]]), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        # For reading, into every cache, as data.
-        builder.call(function, [address, number(0), number(3), number(1)])
-
-    return numba.void(array, index), generate
-
-
-@_inlined
+@inlined
 def _prefetch_cell(parts: np.ndarray, at: np.uint64, sj: np.uint64, sk: np.uint64) -> None:
     for start in (at, at + _NEXT):
-        _prefetch(parts, start)
-        _prefetch(parts, start + sj)
-        _prefetch(parts, start + sk)
-        _prefetch(parts, start + sk + sj)
+        prefetch_near(parts, start)
+        prefetch_near(parts, start + sj)
+        prefetch_near(parts, start + sk)
+        prefetch_near(parts, start + sk + sj)
 
 
-@_inlined
+@inlined
 def _room(frequency: Any) -> Any:
     return min(max(_BAND - abs(frequency), _ZERO), _FADES)
 
 
-@_inlined
+@inlined
 def _bilinear(parts: np.ndarray, at: np.uint64, sj: np.uint64, x: np.float32, y: np.float32) -> np.float32:
     upper = parts[at] + (parts[at + _NEXT] - parts[at]) * x
     lower = parts[at + sj] + (parts[at + sj + _NEXT] - parts[at + sj]) * x
     return upper + (lower - upper) * y
 
 
-@_compiled
+@compiled
 def _linear_slice(
     parts: np.ndarray,
     stride_j: int,
@@ -123,7 +105,7 @@ def _linear_slice(
                 at += _IMAGINARY
 
 
-@_compiled
+@compiled
 def _weighted_sums(
     parts: np.ndarray, stride_j: int, stride_k: int, corners: np.ndarray, weights: np.ndarray, each_tap: tuple
 ) -> np.ndarray:
@@ -135,8 +117,8 @@ def _weighted_sums(
         for k in range(taps):
             for j in range(taps):
                 offset, weight = k * stride_k + j * stride_j, weights[k, 2, c] * weights[j, 1, c]
-                _prefetch(parts, later + offset)
-                _prefetch(parts, later + offset + 2 * taps - 1)
+                prefetch_near(parts, later + offset)
+                prefetch_near(parts, later + offset + 2 * taps - 1)
                 at, a, b = np.uint64(corners[c] + offset), _ZERO, _ZERO
                 for i in range(taps):
                     a += weights[i, 0, c] * parts[at]

@@ -2,7 +2,6 @@
 
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NamedTuple, Protocol, cast
 
 import numpy as np
@@ -55,8 +54,14 @@ class Kernel(Protocol):
         ...
 
 
+@cache
 def default_backend() -> str:
-    return "numba" if find_spec("numba") else "scipy"
+    """An installed numba still refuses to load beside a numpy that is newer than it knows."""
+    try:
+        import_module("numba")
+    except ImportError:
+        return "scipy"
+    return "numba"
 
 
 @cache

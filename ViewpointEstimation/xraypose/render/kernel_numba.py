@@ -2,25 +2,21 @@
 
 Rays are taken in strips of columns, and slices in blocks. A slice's columns are vectors in memory, so
 blending across them takes whole vectors. The result is transposed, so that blending down does too.
+Unsigned indices spare numba its check for negative ones, which would stop it vectorising.
 """
 
 from math import prod
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy import float32, int32, int64, uint64
 
+from xraypose.render.compiling import compiled, inlined
 from xraypose.render.kernel import Stack
 from xraypose.render.lanes import LANES, add_scaled, load, prefetch, store, transpose, zeros
 
 WANTS_THREADS = True
 _STRIP, _BLOCK = 2 * LANES, 4
-
-# Unsigned indices spare numba its check for negative ones, which would stop it vectorising.
-_compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-# A real call would count references to each array that it is given.
-_inlined = numba.njit(inline="always")
 
 place = np.asarray
 
@@ -68,7 +64,7 @@ class _Work(NamedTuple):
     """[channel, strip, row of rays, ray of the strip]: one view's sums."""
 
 
-@_compiled
+@compiled
 def _sum_slices(
     stack: Stack, lines: np.ndarray, counts: np.ndarray, weights: np.ndarray, work: _Work, sums: np.ndarray
 ) -> None:
@@ -119,7 +115,7 @@ def _sum_slices(
         _move_out(strips, counts[view, 0], -(-counts[view, 1] // _STRIP), sums, view)
 
 
-@_inlined
+@inlined
 def _find_taps(
     lines: np.ndarray,
     counts: np.ndarray,
@@ -154,7 +150,7 @@ def _find_taps(
     return first, stop
 
 
-@_inlined
+@inlined
 def _add_down(
     voxel: np.ndarray,
     taps: np.ndarray,
@@ -179,26 +175,25 @@ def _add_down(
         store(strips, at + LANES, right)
 
 
-@_inlined
+@inlined
 def _plus_blend(total: object, array: np.ndarray, at: int, step: int, low: float, high: float) -> object:
     return add_scaled(add_scaled(total, low, load(array, at)), high, load(array, at + step))
 
 
-@_inlined
+@inlined
 def _move_out(strips: np.ndarray, rows: int, strip_count: int, sums: np.ndarray, view: int) -> None:
     for channel in range(len(strips)):
         for strip in range(strip_count):
             for row in range(rows):
                 source = ((channel * strips.shape[1] + strip) * strips.shape[2] + row) * _STRIP
-                target = ((view * len(strips) + channel) * sums.shape[2] + row) * sums.shape[
-                    3
-                ] + strip * _STRIP
+                line = (view * len(strips) + channel) * sums.shape[2] + row
+                target = line * sums.shape[3] + strip * _STRIP
                 for part in range(0, _STRIP, LANES):
                     store(sums, target + part, load(strips, source + part))
                     store(strips, source + part, zeros())
 
 
-@_compiled
+@compiled
 def _warp(images: np.ndarray, old_from_new: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     count, channels, height, width = images.shape
     warped = np.zeros((len(old_from_new), channels, size[1], size[0]), float32)

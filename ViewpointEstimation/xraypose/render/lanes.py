@@ -61,18 +61,25 @@ def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     return types.void(array, types.int64, _lanes), emit
 
 
-@_intrinsic
-def prefetch(typing: Any, array: Any, offset: Any) -> Any:
-    """Start fetching that place from memory. It may lie outside the array."""
+def _prefetcher(locality: int) -> Any:
+    @_intrinsic
+    def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+        """Start fetching that place from memory. It may lie outside the array."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, *values[:2])
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-        to_read, into_second_cache, as_data = _INT(0), _INT(2), _INT(1)
-        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        builder.call(function, [address, to_read, into_second_cache, as_data])
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            address = _address(context, builder, array, *values[:2])
+            kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+            to_read, as_data = _INT(0), _INT(1)
+            function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+            builder.call(function, [address, to_read, _INT(locality), as_data])
 
-    return types.void(array, types.int64), emit
+        return types.void(array, offset), emit
+
+    return prefetch
+
+
+# Into the second cache, and into the first too.
+prefetch, prefetch_near = _prefetcher(2), _prefetcher(3)
 
 
 @_intrinsic

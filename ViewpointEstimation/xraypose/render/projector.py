@@ -16,6 +16,8 @@ from xraypose.render.shear_warp import cone_grids
 from xraypose.render.slices import RayGrids, Slices
 
 _ALIGNED_COPIES = 4
+# Its square still fits in a float32.
+_LARGEST = 1e18
 
 
 class Projector:
@@ -76,8 +78,8 @@ class Projector:
 
 def check_finite(projections: Projections) -> None:
     """The kernels do not check their indices, so nothing else may reach them."""
-    if not all(np.isfinite(as_numpy(array)).all() for array in projections[:3]):
-        raise InputError("a pose and its intrinsics must be finite numbers")
+    if not all((np.abs(as_numpy(array)) < _LARGEST).all() for array in projections[:3]):
+        raise InputError(f"a pose and its intrinsics must be finite numbers, below {_LARGEST:g}")
 
 
 def _length_per_depth(projections: Projections, model: Array) -> Array:

@@ -29,7 +29,7 @@ class CubicSpectrum(torch.nn.Module):
     def __init__(self, ct: Volume, voxel_size: float | None, density: Density) -> None:
         super().__init__()
         renderer = FourierRenderer(ct, "cubic", voxel_size=voxel_size, backend="scipy", density=density)
-        self._planner, grid = renderer._projector.planner, renderer._projector.grid
+        self._planner, grid = renderer.projector.planner, renderer.projector.grid
         self._periods, self._first, self._centre = grid.periods, grid.first, ct.centre
         size = grid.periods / renderer.padding
         self._ras_from_ijk = ct.ras_from_ijk[:3, :3] * ct.size / size
