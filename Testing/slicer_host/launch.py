@@ -12,16 +12,16 @@ SELF_TESTS = Path(__file__).with_name("self_tests.py")
 _HOST_PYTHON = (
     MODULE_FOLDER.parent / ".venv-slicer" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 )
-_SLICER_VARIABLE = "SLICER_EXECUTABLE"
+SLICER_VARIABLE = "SLICER_EXECUTABLE"
 
 
 def run_script(application, script, *arguments, module_folders=MODULE_FOLDERS):
     """`application` is "host" or "Slicer". The calling test is skipped if that is not to be had."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     if application == "Slicer":
-        if _SLICER_VARIABLE not in environment:
-            pytest.skip(f"set {_SLICER_VARIABLE} to run this in Slicer itself")
-        command = [environment[_SLICER_VARIABLE], "--disable-settings", "--ignore-slicerrc"]
+        if SLICER_VARIABLE not in environment:
+            pytest.skip(f"set {SLICER_VARIABLE} to run this in Slicer itself")
+        command = [environment[SLICER_VARIABLE], "--disable-settings", "--ignore-slicerrc"]
     else:
         if not _HOST_PYTHON.exists():
             pytest.skip("needs slicer-core, which ./run test-slicer installs")

@@ -1,8 +1,6 @@
 """The torch modules, on CPU tensors."""
 
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -142,12 +140,3 @@ def test_poses_that_make_no_sense_are_refused(kind):
         renderer(rotations[0], sources[0])
     with pytest.raises(InputError, match="finite"):
         renderer(rotations, sources * np.nan)
-
-
-def test_the_manuals_example_finds_the_pose():
-    page = (Path(__file__).parents[2] / "docs" / "rendering.md").read_text("utf-8")
-    first, *others = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    names = {}
-    exec(first + next(code for code in others if "TorchRenderer" in code), names)
-    assert names["turn"].abs().max() < 0.3
-    assert names["shift"].abs().max() < 0.5

@@ -10,38 +10,30 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
 from scipy import ndimage
 
 import xraypose
+from manual.pages import ROOT, blocks
+from manual.stand_ins import save_volume
 from xraypose import Camera, Radiograph, Renderer, Volume
 from xraypose.cli import main
 from xraypose.geometry.metrics import geodesic_degrees, projected_error
-from xraypose.geometry.volume import RAS_FROM_LPS
 from xraypose.io.result_files import write_camera
 from xraypose.render.attenuation import attenuation
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:builtin type")]
-PAGE = (Path(__file__).parents[2] / "docs" / "other-tools.md").read_text("utf-8")
 DETECTOR = {"image_size": (90, 60), "pixel_spacing": (4.0, 6.5), "principal_point": (31.5, 37.5), "sdd": 1150}
 
 
 def example(heading):
-    return re.search(rf"## {heading}.*?```\w+\n(.*?)```", PAGE, re.DOTALL)[1]
+    return next(
+        block.code for block in blocks(ROOT / "docs" / "other-tools.md") if block.heading.startswith(heading)
+    )
 
 
 def run_example(heading):
     exec(example(heading), names := {})
     return names
-
-
-def save(path, ct, voxels):
-    lps_from_ijk = RAS_FROM_LPS @ ct.ras_from_ijk
-    image = sitk.GetImageFromArray(voxels)
-    image.SetSpacing(ct.spacing.tolist())
-    image.SetOrigin(lps_from_ijk[:3, 3].tolist())
-    image.SetDirection((lps_from_ijk[:3, :3] / ct.spacing).ravel().tolist())
-    sitk.WriteImage(image, path)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +52,7 @@ def export(ct, tmp_path, monkeypatch):
         assert main(["export", "film.json", "--to", to, "--ct", "ct.nii.gz", "--out", "exports"]) == 0
 
     monkeypatch.chdir(tmp_path)
-    save("ct.nii.gz", ct, ct.voxels)
+    save_volume("ct.nii.gz", ct, ct.voxels)
     return run
 
 
@@ -166,7 +158,7 @@ def test_nanodrr(export, ct, camera):
 def test_rtk(export, ct, camera):
     pytest.importorskip("itk")
     export(camera, "rtk")
-    save("attenuation.mha", ct, attenuation(ct.voxels))
+    save_volume("attenuation.mha", ct, attenuation(ct.voxels))
     assert_same_view("RTK", run_example("RTK")["image"], ct, attenuation(ct.voxels), camera)
 
 
@@ -174,7 +166,7 @@ def test_rtk(export, ct, camera):
 def test_plastimatch(export, ct, camera):
     export(camera, "plastimatch")
     copy = xraypose.read_ct("exports/film.plastimatch.mha")
-    save("exports/film.plastimatch.mha", copy, attenuation(copy.voxels))
+    save_volume("exports/film.plastimatch.mha", copy, attenuation(copy.voxels))
     subprocess.run([*example("Plastimatch").split(), "-P", "none"], check=True, capture_output=True)
     centimetres = np.frombuffer(Path("view0000.pfm").read_bytes()[-4 * 90 * 60 :], np.float32).reshape(60, 90)
     assert_same_view("Plastimatch", 10 * centimetres, ct, attenuation(ct.voxels), camera)

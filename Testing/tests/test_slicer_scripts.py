@@ -1,7 +1,6 @@
 """The batch script and the self-tests, in the test host and, if one is named, in Slicer itself."""
 
 import json
-from textwrap import indent
 
 import numpy as np
 import pytest
@@ -75,14 +74,3 @@ def test_starting_slicer_imports_neither_the_core_nor_the_panel(tmp_path):
         for name in imported
         if name.startswith(("xraypose", "scipy", "ViewpointEstimationLib.p", "ViewpointTrainingLib"))
     ]
-
-
-@in_both
-def test_the_manuals_script_runs(application, tmp_path):
-    manual = (MODULE_FOLDER.parent / "docs" / "slicer.md").read_text("utf-8")
-    example = manual.partition("```python\n")[2].partition("```")[0]
-    body = indent(f"{example}status = 0", "    ")
-    script = f"import slicer\nstatus = 1\ntry:\n{body}\nfinally:\n    slicer.util.exit(status)\n"
-    (tmp_path / "example.py").write_text(script)
-    done = run_script(application, tmp_path / "example.py")
-    assert (done.returncode, "reliable" in done.stdout) == (0, True), done.stderr

@@ -1,0 +1,1 @@
+"""Running the examples of the README and the docs."""
