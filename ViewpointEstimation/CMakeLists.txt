@@ -114,14 +114,17 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/matching.py
   xraypose/estimate/metal.py
   xraypose/estimate/outcome.py
+  xraypose/estimate/pacer.py
   xraypose/estimate/plan.py
   xraypose/estimate/preparation.py
   xraypose/estimate/refine.py
   xraypose/estimate/rig.py
   xraypose/estimate/scan_extent.py
   xraypose/estimate/search.py
+  xraypose/estimate/seeker.py
   xraypose/estimate/structure.py
   xraypose/estimate/target.py
+  xraypose/estimate/tracker.py
   xraypose/estimate/verdict.py
   xraypose/estimate/view.py
   xraypose/geometry/__init__.py

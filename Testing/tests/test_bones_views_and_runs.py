@@ -4,6 +4,7 @@ import csv
 import json
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -80,16 +81,20 @@ def calls(monkeypatch):
         found.append([int(each.pixels[0, 0]) for each in radiographs])
         return [answer(self, each) for each in radiographs]
 
-    def track(self, frames, _):
-        found.append(numbers := [])
-        for frame in frames:
-            numbers.append(int(frame.pixels[0, 0]))
-            yield answer(self, frame)
+    def tracker(self, cameras):
+        def follow(radiographs, _):
+            if not numbers:
+                found.append(numbers)
+            numbers.extend(int(each.pixels[0, 0]) for each in radiographs)
+            return [answer(self, each) for each in radiographs]
+
+        numbers = []
+        return SimpleNamespace(follow=follow)
 
     found = []
     monkeypatch.setattr(Estimator, "estimate", lambda self, image, *_, **__: together(self, [image])[0])
     monkeypatch.setattr(Estimator, "estimate_together", together)
-    monkeypatch.setattr(Estimator, "track", track)
+    monkeypatch.setattr(Estimator, "tracker", tracker)
     monkeypatch.setattr(solver, "overlay_of", lambda *_: Image.new("RGB", (50, 20)))
     monkeypatch.setattr("xraypose.cli.workers._ALL_CORES", 1)
     voxels = np.full((8, 8, 16), 100, np.int16)
@@ -150,18 +155,20 @@ def test_numbered_files_are_one_run_in_the_order_of_their_numbers(calls):
     assert (calls, [each.files.json.stem for each in outcomes]) == ([[8, 9, 10]], ["f8", "f9", "f10"])
 
 
-def test_views_go_frame_by_frame_and_bone_by_bone(calls, capsys):
+def test_views_are_tracked_together_bone_by_bone(calls, capsys):
     numbered("left/run.tif", 1, 2)
     numbered("right/run.tif", 3, 4)
     options = {"cameras": ["a.json", "b.json"], "masks": ["bones.nrrd"], "labels": [1, 2]}
     first, again = (estimate_files("ct.nrrd", ["left", "right"], "out", **options) for _ in range(2))
-    assert calls == [[1, 3], [1, 3], [2, 4], [2, 4]]
+    assert calls == [[1, 3, 2, 4], [1, 3, 2, 4]]
     paths = {each.files.json.name: each.path for each in first}
     assert paths == {each.files.json.name: each.path for each in again if each.kept}
     assert (len(paths), paths["right_run.frame0001.2.json"]) == (8, Path("right/run.tif"))
     assert table("joints.csv", "frame", "degrees") == [("0", "1.0"), ("1", "1.0")]
     numbered("short.tif", 5)
     assert estimate("ct.nrrd short.tif --cameras a.json") == 0
+    estimate("ct.nrrd left right --cameras a.json b.json --no-track")
+    assert calls[-2:] == [[1, 3], [2, 4]]
     assert estimate("ct.nrrd left/run.tif short.tif --cameras a.json b.json") == 1
     assert "short.tif: this view has 1 frames, but the first has 2" in capsys.readouterr().err
 

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from exact_rays import exact_projection
 from xraypose import Camera, Estimator, InputError, Radiograph, Simulator, Volume
 from xraypose.estimate.bones import BoneEstimator, joints
+from xraypose.estimate.candidate import Candidate
 from xraypose.geometry.metrics import geodesic_degrees, projected_error, spatial_error
 from xraypose.geometry.volume import transform_points
 from xraypose.render.collimator import Collimator
@@ -199,6 +200,31 @@ def test_tracking_follows_a_run_and_recovers_from_a_jump(ct, estimator, simulato
     truths = [view(ct, primary, 5, 0) for primary in (20, 22, 25, 27, -95, -93)]
     for result, truth in zip(estimator.track(shoot(simulator, t) for t in truths), truths, strict=True):
         assert_found(result, truth, ct)
+
+
+def test_two_cameras_follow_a_run_without_searching_each_frame(ct, estimator, simulator):
+    rig, steps = [view(ct, 170, 5, 0), view(ct, 85, -10, 4, mirrored=True)], []
+    tracker = estimator.tracker(rig)
+    for frame in range(3):
+        turn = Rotation.from_rotvec(frame * np.array([1, -0.5, 2]), degrees=True).as_matrix()
+        truths = Candidate(tuple(rig), (1, 1)).carried(turn, ct.centre, 2.0 * frame).cameras
+        steps.clear()
+        results = tracker.follow([shoot(simulator, t) for t in truths], lambda _, step: steps.append(step))
+        assert ("Searching" in steps) == (frame == 0)
+        for result, truth in zip(results, truths, strict=True):
+            assert_found(result, truth, ct)
+            assert spatial_error(result.camera, truth, ct.points_above(0)) < 0.4
+
+
+@pytest.mark.full
+def test_the_torch_back_end_searches_and_refines_to_the_same_pose(ct, estimator, simulator, monkeypatch):
+    # On a GPU, numpy could not read a tensor by itself.
+    monkeypatch.setattr("torch.Tensor.__array__", lambda *_, **__: pytest.fail("numpy was handed a tensor"))
+    truth = view(ct, -110, 48, 140)
+    radiograph = shoot(simulator, truth, CLUTTER)
+    result = Estimator(ct, backend="torch").estimate(radiograph)
+    assert_found(result, truth, ct)
+    assert spatial_error(result.camera, estimator.estimate(radiograph).camera, ct.points_above(0)) < 0.1
 
 
 def test_two_parts_that_have_turned_against_each_other(ct):

@@ -23,6 +23,17 @@ def ignore_progress(done: float, step: str) -> None:
     """A progress callback for callers who have none."""
 
 
+def part_of(progress: Progress, start: float, stop: float, label: str = "") -> Progress:
+    """For the part of some work that runs from the share `start` to `stop`. `label` goes before its steps."""
+
+    def report(done: float, step: str) -> None:
+        # The part's own "Done" is not the whole's.
+        if done < 1:
+            progress(start + done * (stop - start), f"{label}: {step}" if label else step)
+
+    return report
+
+
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """One pool for each process: a forked child inherits the pool but not its threads."""

@@ -10,6 +10,7 @@ from ViewpointEstimationLib.logic.Regions import Regions
 from ViewpointEstimationLib.logic.Runs import Runs, browserOf
 from ViewpointEstimationLib.logic.Solution import WHOLE_CT, Image, Results, Solution
 from xraypose.errors import InputError
+from xraypose.estimate.bones import with_shares
 from xraypose.estimate.estimator import Estimator
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result
@@ -109,13 +110,7 @@ class Solver:
         self._keep(list(map(Image, results, fingerprints)), [proxy], isRun=True)
 
     def _each(self) -> Iterator[tuple[str, Estimator, Progress]]:
-        """Each bone, with its share of the progress."""
-        for index, (bone, estimator) in enumerate(self._estimators.items()):
-
-            def report(done: float, step: str, index: int = index, bone: str = bone) -> None:
-                self._progress((index + done) / len(self._estimators), f"{bone}: {step}" if bone else step)
-
-            yield bone, estimator, report
+        return with_shares(self._estimators, self._progress)
 
     def _read(self, node: Node) -> tuple[Radiograph, int]:
         return self._radiographs.radiograph(node), self._radiographs.fingerprint(node)

@@ -16,6 +16,7 @@ from xraypose.cli.options import (
     within,
 )
 from xraypose.errors import InputError
+from xraypose.threads import part_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -133,7 +134,7 @@ def run(arguments: Namespace) -> int:
         check_folder(path.parent)
     detector = arguments.xray and read_radiograph(arguments.xray).unposed_camera()
     with progress_bar() as progress:
-        ct = read_ct(arguments.ct, lambda done, step: progress(done / 2, step), **ct_options(arguments))
+        ct = read_ct(arguments.ct, part_of(progress, 0, 0.5), **ct_options(arguments))
         if arguments.camera:
             camera = read_camera(arguments.camera, detector=detector, ct=ct)
         else:

@@ -1,6 +1,6 @@
 """Several bones in one X-ray, each registered by itself, and the angles between them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -12,7 +12,7 @@ from xraypose.estimate.estimator import Estimator
 from xraypose.geometry.volume import Volume
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result, Verdict
-from xraypose.threads import Progress, ignore_progress
+from xraypose.threads import Progress, ignore_progress, part_of
 
 _SCALE = {"sdd", "pixel_spacing"}
 _WORST_FIRST: tuple[Verdict, ...] = ("failed", "ambiguous", "reliable")
@@ -35,7 +35,7 @@ class BoneEstimator:
         report, count = progress or ignore_progress, len(self.estimators) + 1
 
         def part(index: int, name: str) -> Progress:
-            return lambda done, step: report((index + done) / count, f"{name}: {step}")
+            return part_of(report, index / count, (index + 1) / count, name)
 
         whole = self._whole.estimate(radiograph, part(0, "Whole CT"))
         if whole.verdict == "reliable":
@@ -54,6 +54,14 @@ class BoneEstimator:
                 result = replace(result, assumed=whole.assumed, estimated=whole.estimated)
             results[name] = result
         return results
+
+
+def with_shares(
+    estimators: Mapping[str, Estimator], progress: Progress
+) -> Iterator[tuple[str, Estimator, Progress]]:
+    """Each bone's name and estimator, with its share of the progress."""
+    for index, (bone, estimator) in enumerate(estimators.items()):
+        yield bone, estimator, part_of(progress, index / len(estimators), (index + 1) / len(estimators), bone)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -13,7 +12,7 @@ from xraypose.estimate.estimator import Estimator
 from xraypose.geometry.metrics import geodesic_degrees, projected_error, spatial_error
 from xraypose.geometry.volume import Volume
 from xraypose.io.result import Result, Verdict
-from xraypose.threads import Progress, run_with_progress
+from xraypose.threads import Progress, part_of, run_with_progress
 
 ROUGH_DEGREES = 30.0
 PRECISE_MM, PRECISE_DEGREES = 2.0, 2.0
@@ -94,16 +93,14 @@ def evaluate(
     """Estimate the pose of each of `random_cases`, with no starting guess, and score it."""
 
     def work(report: Progress) -> list[Score]:
-        def report_case(index: int, done: float, step: str) -> None:
-            report((index + done) / count, f"Case {index + 1} of {count}")
-
         estimators: dict[Kind, Estimator] = {}
         scores = []
         for index, case in enumerate(random_cases(ct, count, seed, conditions, backend=backend)):
             if case.kind not in estimators:
                 estimators[case.kind] = Estimator(case.ct, backend=backend)
             start = perf_counter()
-            result = estimators[case.kind].estimate(case.radiograph, partial(report_case, index))
+            part = part_of(report, index / count, (index + 1) / count, f"Case {index + 1} of {count}")
+            result = estimators[case.kind].estimate(case.radiograph, part)
             scores.append(score(case, result, perf_counter() - start))
         return scores
 

@@ -11,6 +11,7 @@ from xraypose.estimate.matching import Match
 from xraypose.estimate.structure import Model
 from xraypose.estimate.target import BLOCK
 from xraypose.estimate.view import Views
+from xraypose.render.arrays import as_numpy
 
 _DIRECTION_WINDOW = 2.5
 _PIXELS_PER_SAMPLE = 6
@@ -78,7 +79,7 @@ def weigh(views: Sequence[Views], parameters: int) -> Evidence:
     hessian = 1e-6 * np.eye(parameters)
     for view in views:
         match, model = Match(view), view.model
-        blocks = _block_sums(view, _products(match.features[0], view.level.features))
+        blocks = _block_sums(view, _products(as_numpy(match.features[0]), view.level.features))
         sums[model].append(blocks)
         score_parts[model].append(
             view.weight * blocks[0] / (np.sqrt(blocks[1].sum() * view.level.energy) + 1e-12)
@@ -86,7 +87,7 @@ def weigh(views: Sequence[Views], parameters: int) -> Evidence:
         own, weighted, residual = match.normal_equations(parameters, weighs_agreement=True)
         link = view.steps_from(views[0], parameters)[0]
         hessian += view.weight * link.T @ own[0] @ link
-        pulls[model].append(view.weight * link.T @ _block_sums(view, weighted[0] * residual))
+        pulls[model].append(view.weight * link.T @ _block_sums(view, as_numpy(weighted[0] * residual)))
     agreements = [_agreement(np.hstack(blocks)) for blocks in sums.values()]
 
     def of_all_models(parts: dict[Model, list[np.ndarray]]) -> np.ndarray:

@@ -59,7 +59,7 @@ class Job:
     @property
     def has_own_start(self) -> bool:
         """Whether something other than the frame before tells where to begin."""
-        return bool(self.start or self.points or self.cameras or self.model)
+        return bool(self.start or self.points or self.model)
 
     @property
     def paths(self) -> list[Path]:

@@ -1,68 +1,58 @@
 """How well the CT matches the X-ray at given poses, and how that changes with the pose."""
 
-from functools import cached_property
-
 import numpy as np
 
 from xraypose.estimate.features import SMOOTHING, blur, gradients
 from xraypose.estimate.view import Views
+from xraypose.render.arrays import Array, as_numpy, counting, library_of, like
 
 _AGREEMENT_WINDOW = 3.0
 
 
 class Match:
-    """A batch of views of one level, rendered and compared with the X-ray. Arrays are [view, ...]."""
+    """A batch of views of one level, rendered and compared with the X-ray. Arrays are [view, ...].
+
+    Images stay where the back end works.
+    """
 
     def __init__(self, views: Views) -> None:
         self.views = views
-        self.level = level = views.level
-        images = views.render() * views.polarities[:, None, None, None]
+        self._window, self._wanted = views.level.placed(views.structure.backend)
+        images = views.render()
         if views.model == "body in air":
-            images = level.window.high_pass(images)
-        self._detail = level.window.high_pass(blur(images, SMOOTHING))
-        self._gain = level.window.contrast_gain(self._detail[:, 0])
+            images = self._window.high_pass(images)
+        self._detail = self._window.high_pass(blur(images, SMOOTHING))
+        self._gain = self._window.contrast_gain(self._detail[:, 0])
         self.features = self._detail[:, 0] * self._gain
+        self._product, self._energy = self.features * self._wanted, self.features * self.features
 
-    @cached_property
-    def _product(self) -> np.ndarray:
-        return self.features * self.level.features
-
-    @cached_property
-    def _energy(self) -> np.ndarray:
-        return self.features * self.features
-
-    @cached_property
+    @property
     def scores(self) -> np.ndarray:
         """The correlation over the whole X-ray, so that a pose gains by explaining more of it."""
-        return self._product.sum(axis=(1, 2)) / np.sqrt(
-            self._energy.sum(axis=(1, 2)) * self.level.energy + 1e-6
-        )
+        energies = self._energy.sum(axis=(1, 2)) * self.views.level.energy
+        return as_numpy(self._product.sum(axis=(1, 2)) / (energies + 1e-6) ** 0.5)
 
-    def normal_equations(
-        self, parameters: int, weighs_agreement: bool
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def normal_equations(self, parameters: int, weighs_agreement: bool) -> tuple[np.ndarray, Array, Array]:
         """The Gauss-Newton matrix, and the weighted Jacobian and residual whose product is its right side.
 
-        The parameters are those of `Views.moved`.
-        The X-ray is modelled as the DRR times a slope, plus noise. With `weighs_agreement` both are fitted
-        locally, which sets aside tools and tissue that has moved.
+        The parameters are those of `Views.moved`. The X-ray is modelled as the DRR times a slope, plus noise.
+        With `weighs_agreement` both are fitted locally, which sets aside tools and tissue that has moved.
         """
-        window, wanted = self.level.window, self.level.features
+        window, wanted = self._window, self._wanted
         if weighs_agreement:
-            shared = np.maximum(window.mean(self._product, _AGREEMENT_WINDOW), 0)
-            slope = shared / (window.mean(self._energy, _AGREEMENT_WINDOW) + np.float32(0.02))
-            noise = window.mean(wanted * wanted, _AGREEMENT_WINDOW) - slope * shared + np.float32(0.1)
-            weight = slope / noise
+            shared = window.mean(self._product, _AGREEMENT_WINDOW).clip(0, None)
+            slope = shared / (window.mean(self._energy, _AGREEMENT_WINDOW) + 0.02)
+            weight = slope / (window.mean(wanted * wanted, _AGREEMENT_WINDOW) - slope * shared + 0.1)
         else:
-            ratio = self._product.sum(axis=(1, 2)) / (self._energy.sum(axis=(1, 2)) + np.float32(1e-6))
-            slope = weight = np.maximum(ratio, np.float32(0.1))[:, None, None]
+            ratio = self._product.sum(axis=(1, 2)) / (self._energy.sum(axis=(1, 2)) + 1e-6)
+            slope = weight = ratio.clip(0.1, None)[:, None, None]
         jacobian = self._jacobian(parameters)
         weighted = jacobian * weight[:, None]
         flat = (len(jacobian), parameters, -1)
-        hessian = weighted.reshape(flat) @ (jacobian * slope[:, None]).reshape(flat).transpose(0, 2, 1)
-        return hessian.astype(float), weighted, wanted - slope * self.features
+        hessian = weighted.reshape(flat) @ (jacobian * slope[:, None]).reshape(flat).mT
+        return as_numpy(hessian).astype(float), weighted, wanted - slope * self.features
 
-    def _jacobian(self, parameters: int) -> np.ndarray:
+    def _jacobian(self, parameters: int) -> Array:
         """[view, parameter, row, column].
 
         A turn about the source moves all depths alike, so the plain integral gives its effect. A shift moves
@@ -70,11 +60,11 @@ class Match:
         """
         views = self.views
         geometry = np.hstack([views.intrinsics[:, [0, 1, 0, 1], [0, 1, 2, 2]], views.places])
-        fx, fy, cx, cy, px, py, pz = geometry.astype(np.float32).T[..., None, None]
+        fx, fy, cx, cy, px, py, pz = like(geometry, self._detail).T[..., None, None]
         fan_x, fan_y = (views.table_axis != axis for axis in (0, 1))
         px, py = px / pz, py / pz
-        x = (np.arange(self._detail.shape[3], dtype=np.float32) - cx) / fx
-        y = (np.arange(self._detail.shape[2], dtype=np.float32)[:, None] - cy) / fy
+        x = (counting(0, self._detail.shape[3], fx) - cx) / fx
+        y = (counting(0, self._detail.shape[2], fx)[:, None] - cy) / fy
         per_column, per_row = gradients(self._detail)
         gain_x, gain_y = self._gain * fx, self._gain * fy
         plain_x, plain_y = per_column[:, 0] * gain_x, per_row[:, 0] * gain_y
@@ -91,4 +81,4 @@ class Match:
             near_radial,
             near_radial - plain_radial,
         ]
-        return np.stack(columns[:parameters], axis=1)
+        return library_of(fx).stack(columns[:parameters], axis=1)

@@ -10,6 +10,7 @@ from xraypose.estimate.matching import Match
 from xraypose.estimate.structure import Structure
 from xraypose.estimate.target import TargetLevel
 from xraypose.estimate.view import Views, views_of
+from xraypose.render.arrays import as_numpy
 from xraypose.threads import CORES, map_on_cores
 
 _DAMPING = 0.0005
@@ -115,7 +116,7 @@ def _steps(matches: list[Match], descent: Descent) -> tuple[np.ndarray, np.ndarr
         links = match.views.steps_from(leads, parameters)
         own, residual = own * match.views.weight, residual * match.views.weight
         hessian += links.mT @ own @ links
-        gradient += links.mT @ (
+        gradient += links.mT @ as_numpy(
             weighted.reshape(len(leads), parameters, -1) @ residual.reshape(len(leads), -1, 1)
         )
         # A sideways shift moves every pixel alike, so its curvature turns any step into pixels.

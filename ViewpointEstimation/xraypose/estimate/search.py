@@ -16,6 +16,8 @@ from xraypose.estimate.structure import Structure
 from xraypose.estimate.target import Target
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.projections import Projections
+from xraypose.render.arrays import Array, as_numpy, library_of
+from xraypose.render.kernel import kernel_for
 from xraypose.render.warping import warp_many
 from xraypose.threads import map_on_cores
 
@@ -47,7 +49,7 @@ class Search:
     """Holds the CT's templates, which further X-rays of like geometry reuse."""
 
     def __init__(self, structure: Structure) -> None:
-        self._structure = structure
+        self._structure, self._place = structure, kernel_for(structure.backend).place
         self._templates = lru_cache(maxsize=8)(self._render_templates)
 
     def propose(self, target: Target, sweep: Sweep, tick: Callable[[], object]) -> list[Candidate]:
@@ -91,13 +93,16 @@ class Search:
             strengths[best] = -1
         return candidates
 
-    def _render_templates(self, views: ViewSet, pixel: float, distance: float) -> np.ndarray:
+    def _render_templates(self, views: ViewSet, pixel: float, distance: float) -> Array:
         structure = self._structure
         side = 2 * int(np.ceil(structure.radius / pixel)) + 1
         intrinsics = np.array([[distance / pixel, 0, side // 2], [0, distance / pixel, side // 2], [0, 0, 1]])
-        projector, window = structure.projector(pixel, views.model), Window(np.ones((side, side)))
+        projector, window = (
+            structure.projector(pixel, views.model),
+            Window(self._place(np.ones((side, side), np.float32))),
+        )
 
-        def render(rotations: np.ndarray) -> np.ndarray:
+        def render(rotations: np.ndarray) -> Array:
             projections = Projections(
                 rotations,
                 structure.centre - distance * rotations[:, 2],
@@ -106,12 +111,12 @@ class Search:
                 1 if views.along_table else None,
                 (pixel, pixel),
             )
-            images = blur(projector.project_many(projections)[:, 0], SMOOTHING)
+            images = blur(projector.integrate(projections)[:, 0], SMOOTHING)
             detail = window.high_pass(window.high_pass(images) if views.model == "body in air" else images)
             return detail * window.contrast_gain(detail)
 
         batches = -(-len(views.rotations) * side**2 // _BATCH_PIXELS)
-        return np.concatenate(
+        return library_of(window.weight).concatenate(
             map_on_cores(render, np.array_split(views.rotations, min(batches, len(views.rotations))))
         )
 
@@ -120,7 +125,7 @@ class Search:
         target: Target,
         camera: Camera,
         sweep: Sweep,
-        templates: np.ndarray,
+        templates: Array,
         pixel: float,
         tick: Callable[[], object],
         distance: float,
@@ -145,11 +150,14 @@ class Search:
             aim @ Rotation.from_rotvec(np.outer(views.rolls, [0, 0, 1]), degrees=True).as_matrix()
         )
         level_from_rolled = intrinsics @ camera_from_rolled @ ray_from_pixel
-        images = warp_many(level.features, level_from_rolled, (side, side), self._structure.backend)
+        images = self._place(
+            warp_many(level.features, level_from_rolled, (side, side), self._structure.backend)
+        )
 
         # Each template's energy under the X-ray varies little with roll, so one estimate serves them all.
-        energy = Correlator(templates**2, reach, radius)(np.mean(images**2, axis=0))
-        gain = 1 / np.sqrt(np.maximum(energy, 0) + np.float32(0.1) * energy.max() + np.float32(1e-12))
+        xp = library_of(images)
+        energy = Correlator(templates**2, reach, radius)((images**2).mean(axis=0))
+        gain = 1 / xp.sqrt(energy.clip(0, None) + 0.1 * energy.max() + 1e-12)
         count = min(_PEAKS_PER_DISTANCE // len(images), len(templates))
         found = []
         for roll, image in enumerate(images):
@@ -157,9 +165,11 @@ class Search:
             scores = correlate(image)
             scores *= gain
             scores = scores.reshape(-1, len(templates))
-            best = np.argpartition(-np.maximum(scores.max(axis=0), -scores.min(axis=0)), count - 1)[:count]
-            shifts = np.abs(scores[:, best]).argmax(axis=0)
-            found.append((scores[shifts, best], shifts, best, np.full(count, roll)))
+            strengths = as_numpy(xp.maximum(xp.amax(scores, axis=0), -xp.amin(scores, axis=0)))
+            best = np.argpartition(-strengths, count - 1)[:count]
+            scores = as_numpy(scores[:, best])
+            shifts = np.abs(scores).argmax(axis=0)
+            found.append((scores[shifts, np.arange(count)], shifts, best, np.full(count, roll)))
         scores, shifts, directions, rolls = map(np.concatenate, zip(*found, strict=True))
 
         # Seeing the template off centre is turning the camera; along a localizer's table, it is moving it.

@@ -12,6 +12,8 @@ from xraypose.estimate.field import WORKING_SIDE, exposed_field
 from xraypose.estimate.metal import without_metal
 from xraypose.geometry.camera import Camera
 from xraypose.io.radiograph import Radiograph
+from xraypose.render.arrays import Array
+from xraypose.render.kernel import kernel_for
 from xraypose.render.pyramid import area_weights
 
 # A DRR is blurred by its two interpolations; this many pixels of blur gives the X-ray the same.
@@ -42,11 +44,19 @@ class TargetLevel:
     pixel_spacing: tuple[float, float]
     whole_size: tuple[int, int]
     origin: tuple[int, int] = (0, 0)
+    _placed: dict[str, tuple[Window, Array]] = field(default_factory=dict, init=False)
     _parts: dict[tuple[int, ...], "TargetLevel"] = field(default_factory=dict, init=False)
 
     @property
     def size(self) -> tuple[int, int]:
         return self.features.shape[1], self.features.shape[0]
+
+    def placed(self, backend: str) -> tuple[Window, Array]:
+        """The window and the features, where the back end works."""
+        if backend not in self._placed:
+            place = kernel_for(backend).place
+            self._placed[backend] = Window(place(self.window.weight)), place(self.features)
+        return self._placed[backend]
 
     def part(self, low: np.ndarray, high: np.ndarray) -> "TargetLevel":
         """The whole blocks that hold the pixels from one (column, row) to another."""

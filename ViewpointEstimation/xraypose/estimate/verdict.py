@@ -82,12 +82,11 @@ def _rivalry(chosen: Candidate, rival: Candidate, lead: float) -> str:
     return f"Another pose, {where}, {fits}."
 
 
-def judge_followed(followed: Finalist, key: Sequence[Finalist]) -> Judgement | None:
-    """The verdict on a frame followed from a `key` frame's finalists, or None if the track is lost."""
-    judgement, now, then = judge(key), followed.evidence, key[0].evidence
-    holds = now.texture > 0.7 * then.texture and now.correlation > 0.8 * then.correlation
+def still_holds(judgement: Judgement, then: Evidence, now: Evidence) -> bool:
+    """Whether the verdict on a searched frame holds for a frame that was followed from it."""
+    matches_as_well = now.texture > 0.7 * then.texture and now.correlation > 0.8 * then.correlation
     still_reliable = judgement.verdict != "reliable" or now.significance >= _RELIABLE_SIGNIFICANCE
-    return judgement if holds and still_reliable and judgement.verdict != "failed" else None
+    return matches_as_well and still_reliable and judgement.verdict != "failed"
 
 
 def error_bars(evidence: Evidence, own_from_first: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from xraypose.estimate.structure import Model, Structure
 from xraypose.estimate.target import TargetLevel
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.projections import Projections
+from xraypose.render.arrays import Array, like, zeros
 
 # An image barely tells a long focal length from a longer one, so an estimate of it needs bounds.
 _SDD_RANGE = (300.0, 8000.0)
@@ -58,18 +59,16 @@ class Views:
         """Beside views of the same poses with another model."""
         return _BONE_WEIGHT if self.model == "bone" else 1.0
 
-    def render(self) -> np.ndarray:
-        """[view, channel, row, column]: the integrals, and the same weighted by nearness."""
-        images = np.empty((len(self), 2, *self.level.features.shape), np.float32)
-        sources, level = self.sources, self.level
+    def render(self) -> Array:
+        """[view, channel, row, column], where the back end works: the integrals, plain and by nearness."""
+        sources, level, structure = self.sources, self.level, self.structure
+        images = zeros((len(self), 2, *level.features.shape), level.placed(structure.backend)[1])
         for size in np.unique(self.voxel_sizes):
-            some = self.voxel_sizes == size
+            some = np.flatnonzero(self.voxel_sizes == size)
             poses = self.rotations[some], sources[some], self.intrinsics[some]
             projections = Projections(*poses, level.size, self.table_axis, level.pixel_spacing)
-            images[some] = self.structure.projector(size, self.model).project_many(
-                projections, with_nearness=True
-            )
-        return images
+            images[some] = structure.projector(size, self.model).integrate(projections, with_nearness=True)
+        return images * like(self.polarities, images)[:, None, None, None]
 
     def moved(self, steps: np.ndarray) -> "Views":
         """Each step is a rotation vector about the pivot, a shift and, if seventh, the log of a zoom.

@@ -18,7 +18,7 @@ from xraypose.io.limits import check_ct_size
 from xraypose.io.pictures import is_picture
 from xraypose.io.tiff_volume import read_tiff_volume
 from xraypose.io.volume_files import grid_size, is_volume_file, read_volume_file
-from xraypose.threads import Progress, run_with_progress
+from xraypose.threads import Progress, part_of, run_with_progress
 
 _SORTING_SHARE = 0.4
 
@@ -50,10 +50,8 @@ def rough_voxel_count(path: Path) -> int:
 def _read(path: Path, series: int | None, voxel_size: Sequence[float] | None, report: Progress) -> Volume:
     with reading(path):
         if path.is_dir() or is_dicom(path):
-            slices = find_series(path, series, lambda done, step: report(done * _SORTING_SHARE, step))
-            voxels, ras_from_ijk = stack_slices(
-                slices, lambda done, step: report(_SORTING_SHARE + done * (1 - _SORTING_SHARE), step)
-            )
+            slices = find_series(path, series, part_of(report, 0, _SORTING_SHARE))
+            voxels, ras_from_ijk = stack_slices(slices, part_of(report, _SORTING_SHARE, 1))
         elif is_volume_file(path):
             voxels, ras_from_ijk = read_volume_file(path, check_ct_size, report)
         elif is_picture(path):

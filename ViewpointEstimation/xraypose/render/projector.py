@@ -47,6 +47,13 @@ class Projector:
         Voxels are interpolated if `smooth`, and for a localizer. If not they are boxes, as for exact rays.
         The torch back end also takes poses as CPU tensors, and then returns a tensor with their gradients.
         """
+        images = self.integrate(projections, with_nearness=with_nearness, smooth=smooth)
+        return as_numpy(images) if library_of(projections.sources) is np else images
+
+    def integrate(
+        self, projections: Projections, *, with_nearness: bool = False, smooth: bool = True
+    ) -> Array:
+        """`project_many`, with the images left where the back end works."""
         check_finite(projections)
         smooth = smooth or projections.table_axis is not None
         shape = (len(projections.sources), 1 + with_nearness, *projections.image_size[::-1])
@@ -54,7 +61,7 @@ class Projector:
         for slices, grids in self._grids(projections, smooth):
             slices.add_to(images, grids, smooth)
         images *= _length_per_depth(projections, images)[:, None]
-        return as_numpy(images) if library_of(projections.sources) is np else images
+        return images
 
     def _grids(self, projections: Projections, smooth: bool) -> Iterator[tuple[Slices, RayGrids]]:
         if (table_axis := projections.table_axis) is None:

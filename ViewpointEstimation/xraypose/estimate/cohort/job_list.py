@@ -12,7 +12,7 @@ from xraypose.io.result_names import result_names
 from xraypose.io.xray_search import by_number, xrays_among
 
 _CLASHES = {
-    "--cameras": ("--start", "--points", "--model", "--run", "--mirrored"),
+    "--cameras": ("--start", "--points", "--model", "--mirrored"),
     "--run": ("--start", "--points", "--model", "--no-track"),
     "--points": ("--start", "--model"),
     "--model": ("--start", "--mask"),
@@ -55,7 +55,7 @@ def jobs_for(
     check_options(common, points, as_run)
     _check_one_each("--cameras", "file", len(common.cameras), xrays)
     if common.cameras:
-        return _together(common, xrays)
+        return _together(replace(common, run="run") if as_run else common, xrays)
     files = xrays_among(xrays, common.ct)
     _check_one_each("--points", "table", len(points), files)
     if points:

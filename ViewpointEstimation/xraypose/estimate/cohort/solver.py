@@ -1,6 +1,5 @@
 """Doing a job. Nothing here writes a file, so it can run on any worker."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from threading import Lock
@@ -10,12 +9,13 @@ import numpy as np
 from PIL import Image
 
 from xraypose.errors import InputError
-from xraypose.estimate.bones import joints
+from xraypose.estimate.bones import joints, with_shares
 from xraypose.estimate.classify.classifier import Classifier
 from xraypose.estimate.cohort.camera_inputs import calibrations_for, camera_for, completed_by, with_guesses
 from xraypose.estimate.cohort.subject import Batch, Subject
 from xraypose.estimate.estimator import Estimator
 from xraypose.estimate.job import Answer, Job
+from xraypose.estimate.tracker import Tracker
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import Volume
 from xraypose.io.files import blaming
@@ -23,7 +23,7 @@ from xraypose.io.overlay import PANEL_SIDE, draw_overlay, panel_camera, png_of, 
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.radiograph_file import RadiographFile
 from xraypose.io.result import Result
-from xraypose.threads import Progress, ignore_progress
+from xraypose.threads import Progress, ignore_progress, part_of
 
 # Reading the CT takes about this share of the time that its first image does.
 _READING_SHARE = 0.15
@@ -40,7 +40,7 @@ class Solver:
         self._lock = Lock()
         self._loaded: dict[object, Subject] = {}
         self._files: dict[Path, RadiographFile] = {}
-        self._trackers: dict[str, _Tracker] = {}
+        self._trackers: dict[str, dict[str, Tracker]] = {}
 
     def solve(self, job: Job, run_id: str, report: Progress = ignore_progress) -> list[Answer]:
         """A worker may outlive a call and its files, so nothing is kept once `run_id` changes."""
@@ -48,9 +48,9 @@ class Solver:
             key = (run_id, job.group)
             if key not in self._loaded:
                 self._loaded, self._files, self._trackers = {}, {}, {}
-                self._loaded[key] = Subject(job, _part(report, 0, _READING_SHARE))
+                self._loaded[key] = Subject(job, part_of(report, 0, _READING_SHARE))
             with blaming(job.xray):
-                return self._answers(job, self._loaded[key], _part(report, _READING_SHARE, 1))
+                return self._answers(job, self._loaded[key], part_of(report, _READING_SHARE, 1))
 
     def _answers(self, job: Job, subject: Subject, report: Progress) -> list[Answer]:
         report(0, "Reading the X-ray")
@@ -62,14 +62,21 @@ class Solver:
         answers, in_first_view = [], dict[str, Result]()
         for batch in subject.batches():
             estimators, done = batch[0], len(in_first_view)
-            part = _part(report, 0.95 * done / subject.count, 0.95 * (done + len(estimators)) / subject.count)
-            if job.run and subject.count == 1 and not job.has_own_start:
+            part = part_of(
+                report, 0.95 * done / subject.count, 0.95 * (done + len(estimators)) / subject.count
+            )
+            # In one uncalibrated view, several bones must agree on the mirror and the focal length.
+            if job.run and not job.has_own_start and (subject.count == 1 or (cameras and subject.keeps_all)):
                 found = {
-                    bone: [self._follow(job.run, each, radiographs[0], part)]
-                    for bone, each in estimators.items()
+                    bone: self._tracker(job.run, bone, each, cameras).follow(radiographs, own_part)
+                    for bone, each, own_part in with_shares(estimators, part)
                 }
             else:
                 found = _results(job, batch, radiographs, cameras, subject.ct, part)
+            if cameras:
+                found = {
+                    bone: list(map(with_guesses, each, radiographs, cameras)) for bone, each in found.items()
+                }
             for bone, results in found.items():
                 in_first_view[bone] = results[0]
                 for view, result in enumerate(results):
@@ -88,27 +95,10 @@ class Solver:
                 ]
         return answers
 
-    def _follow(self, run: str, estimator: Estimator, frame: Radiograph, report: Progress) -> Result:
-        tracker = self._trackers.get(run) or _Tracker(estimator)
-        self._trackers = {}  # one that raises is spent
-        result = tracker.follow(frame, report)
-        self._trackers = {run: tracker}
-        return result
-
-
-class _Tracker:
-    """Feeds `Estimator.track` a frame at a time."""
-
-    def __init__(self, estimator: Estimator) -> None:
-        self._report: Progress = ignore_progress
-        self._waiting: list[Radiograph] = []
-        frames: Iterator[Radiograph] = iter(self._waiting.pop, None)
-        self._results = estimator.track(frames, lambda done, step: self._report(done, step))
-
-    def follow(self, frame: Radiograph, report: Progress) -> Result:
-        self._report = report
-        self._waiting.append(frame)
-        return next(self._results)
+    def _tracker(self, run: str, bone: str, estimator: Estimator, cameras: list[Camera]) -> Tracker:
+        if run not in self._trackers:
+            self._trackers = {run: {}}
+        return self._trackers[run].setdefault(bone, estimator.tracker(cameras))
 
 
 _solver_of_this_process = Solver()
@@ -131,10 +121,6 @@ def overlay_of(
     return draw_overlay(radiograph, drr, result, box)
 
 
-def _part(progress: Progress, start: float, stop: float) -> Progress:
-    return lambda done, step: progress(start + done * (stop - start), step) if done < 1 else None
-
-
 def _results(
     job: Job, batch: Batch, radiographs: list[Radiograph], cameras: list[Camera], ct: Volume, report: Progress
 ) -> dict[str, list[Result]]:
@@ -145,14 +131,7 @@ def _results(
 
     def solve(estimator: Estimator, part: Progress) -> list[Result]:
         if cameras:
-            return list(
-                map(
-                    with_guesses,
-                    estimator.estimate_together(radiographs, cameras, part),
-                    radiographs,
-                    cameras,
-                )
-            )
+            return estimator.estimate_together(radiographs, cameras, part)
         if job.start:
             start = camera_for(radiograph, job.start, ct)
             with blaming(job.start):
@@ -166,10 +145,7 @@ def _results(
             )
         ]
 
-    return {
-        bone: solve(estimator, _part(report, index / len(estimators), (index + 1) / len(estimators)))
-        for index, (bone, estimator) in enumerate(estimators.items())
-    }
+    return {bone: solve(estimator, part) for bone, estimator, part in with_shares(estimators, report)}
 
 
 def _split_points(job: Job, radiograph: Radiograph, ct: Volume) -> tuple[np.ndarray, np.ndarray]:

@@ -38,6 +38,7 @@ class Subject:
             raise CtError(error.path, error.cause) from error
         self.count = max(len(self._masks), 1)
         """How many things are registered."""
+        self.keeps_all = self.count <= _BONES_AT_A_TIME
 
     def batches(self) -> Iterator[Batch]:
         for first in range(0, self.count, _BONES_AT_A_TIME):
