@@ -116,9 +116,11 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/outcome.py
   xraypose/estimate/pacer.py
   xraypose/estimate/plan.py
+  xraypose/estimate/polish.py
   xraypose/estimate/preparation.py
   xraypose/estimate/refine.py
   xraypose/estimate/rig.py
+  xraypose/estimate/rounds.py
   xraypose/estimate/scan_extent.py
   xraypose/estimate/search.py
   xraypose/estimate/seeker.py

@@ -10,6 +10,8 @@ from scipy.spatial.transform import Rotation
 START_MM = START_DEGREES = 10
 SCALES = ((24, 40, 30), (48, 64, 15), (96, 96, 12), (192, 128, 8))
 """Pixels across, samples a ray, and the most L-BFGS steps."""
+DEFAULT_SAMPLES = tuple((side, 500, steps) for side, _, steps in SCALES)
+"""The same, with the samples that both peers take unless told otherwise."""
 # Radians and millimetres, in the camera's axes, that move the image by about the same amount.
 _UNITS = (0.1, 0.1, 0.07, 10, 10, 60)
 
@@ -22,8 +24,8 @@ def start_near(truth, centre, rng):
     return replace(truth, rotation=truth.rotation @ turn.T, source=source)
 
 
-def register(peer, pixels, start, centre):
-    """The camera at which the peer's DRR best matches the X-ray, after each of the `SCALES`."""
+def register(peer, pixels, start, centre, scales=SCALES):
+    """The camera at which the peer's DRR best matches the X-ray, after each of the `scales`."""
     pivot = np.eye(4)
     pivot[:3, 3] = start.rotation @ (centre - start.source)
     before, after = peer.pose(start) @ peer.tensor(pivot), peer.tensor(np.linalg.inv(pivot))
@@ -51,7 +53,7 @@ def register(peer, pixels, start, centre):
 
         optimiser.step(loss)
 
-    for scale in SCALES:
+    for scale in scales:
         descend(*scale)
         found = pose().detach().cpu().numpy().astype(float)
         rotation = Rotation.from_matrix(found[:3, :3].T).as_matrix()

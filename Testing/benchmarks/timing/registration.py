@@ -5,7 +5,7 @@ import numpy as np
 import xraypose
 from benchmarks.timing.bench import BACKENDS, CHEST, of_poses, pose_error, timed
 from benchmarks.timing.estimate import estimates
-from benchmarks.timing.peer_registration import register, start_near
+from benchmarks.timing.peer_registration import DEFAULT_SAMPLES, SCALES, register, start_near
 from benchmarks.timing.rows import Row
 from benchmarks.timing.torch_peers import Diffdrr, Nanodrr
 
@@ -18,6 +18,10 @@ def measure(bench):
         yield ours(ct, xrays, backend, TASK)
     for kind in (Nanodrr, Diffdrr):
         yield theirs(ct, xrays, kind(ct), TASK)
+    task, xrays = "The same, with the peers' default of 500 samples a ray", xrays[: bench.count(2)]
+    yield ours(ct, xrays, "numba", task)
+    for kind in (Nanodrr, Diffdrr):
+        yield theirs(ct, xrays, kind(ct), task, DEFAULT_SAMPLES)
 
 
 def cases(bench):
@@ -33,12 +37,12 @@ def ours(ct, xrays, backend, task):
     return Row(task, CHEST, backend, **of_poses(*zip(*estimates(estimator, xrays), strict=True)))
 
 
-def theirs(ct, xrays, peer, task):
+def theirs(ct, xrays, peer, task, scales=SCALES):
     rng, seconds, errors = np.random.default_rng(0), [], []
     # Its first steps load and compile code.
     next(register(peer, xrays[0].read().pixels, xrays[0].truth, ct.centre))
     for xray in xrays:
-        stages = register(peer, xray.read().pixels, start_near(xray.truth, ct.centre, rng), ct.centre)
+        stages = register(peer, xray.read().pixels, start_near(xray.truth, ct.centre, rng), ct.centre, scales)
         (*_, found), taken = timed(list, stages)
         seconds.append(taken)
         errors.append(pose_error(found, xray.truth, ct))

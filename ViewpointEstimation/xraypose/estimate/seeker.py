@@ -9,6 +9,7 @@ from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.contest import Contest
 from xraypose.estimate.pacer import Pacer
 from xraypose.estimate.plan import sweeps
+from xraypose.estimate.polish import polished
 from xraypose.estimate.rig import joint_candidates
 from xraypose.estimate.search import Search
 from xraypose.estimate.structure import Structure
@@ -47,7 +48,7 @@ class Seeker:
                 pace.step = "Comparing poses"
                 finalists = contest.final()
                 if not judge(finalists).is_beyond_doubt and finalists[0].evidence.correlation > _HOPELESS:
-                    contest.heed_bone()
+                    contest.rounds.heeds_bone = True
                     contest.challenge(finalists[0].candidate)
                     finalists = contest.final()
             if judge(finalists).ends_search(sweep.completes_pass):
@@ -70,7 +71,7 @@ class Seeker:
             finalists = together.final()
             if judge(finalists).verdict == "reliable":
                 break
-            together.heed_bone()
+            together.rounds.heeds_bone = True
         return _concluded(together, finalists, pace)
 
     def near(self, target: Target, pace: Pacer, starts: Sequence[Candidate]) -> Finding:
@@ -80,7 +81,7 @@ class Seeker:
         chosen = contest.approach(list(starts))
         # A local optimum says nothing of other poses, so the verdict still needs rivals.
         pace.step = "Looking for rival poses"
-        contest.heed_bone()
+        contest.rounds.heeds_bone = True
         contest.challenge(chosen)
         sweep = next(s for s in sweeps(target, self.structure.width) if s.views.is_exhaustive)
         contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)
@@ -89,4 +90,4 @@ class Seeker:
 
 def _concluded(contest: Contest, finalists: list[Finalist], pace: Pacer) -> Finding:
     pace.step = "Polishing"
-    return Finding([contest.polish(finalists[0]), *finalists[1:]], judge(finalists))
+    return Finding([polished(finalists[0], contest.rounds), *finalists[1:]], judge(finalists))

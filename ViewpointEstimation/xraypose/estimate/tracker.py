@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from xraypose.errors import InputError
 from xraypose.estimate.candidate import Candidate
-from xraypose.estimate.contest import Contest
 from xraypose.estimate.outcome import results_of
 from xraypose.estimate.pacer import Pacer, paced
 from xraypose.estimate.rig import calibrated
+from xraypose.estimate.rounds import COMPARE_PIXELS, JUDGE, SETTLE, SETTLE_PIXELS, Rounds
 from xraypose.estimate.seeker import Finding, Seeker
 from xraypose.estimate.target import Target
-from xraypose.estimate.verdict import still_holds
+from xraypose.estimate.verdict import Finalist, still_holds
 from xraypose.geometry.camera import Camera
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result
@@ -46,7 +46,7 @@ class Tracker:
         calibrations: Sequence[Camera | None] = cameras or [None]
         if track and all(map(Target.has_geometry_of, track.key_targets, radiographs)):
             targets = list(map(Target, radiographs, calibrations, track.key_targets))
-            followed = Contest(seeker.structure, targets, pace).follow(track.last)
+            followed = _followed(track.last, Rounds(seeker.structure, targets, pace))
             if still_holds(track.key.judgement, track.key.finalists[0].evidence, followed.evidence):
                 self._track = track._replace(last=followed.candidate)
                 return results_of(targets, [followed], track.key.judgement)
@@ -55,3 +55,8 @@ class Tracker:
         key = seeker.together(targets, pace, starts) if cameras else seeker.alone(targets[0], pace, starts)
         self._track = _Track(targets, key, key.finalists[0].candidate)
         return results_of(targets, *key)
+
+
+def _followed(last: Candidate, rounds: Rounds) -> Finalist:
+    rounds.heeds_bone = last.heeds_bone
+    return rounds.weigh(rounds.refine(rounds.refine([last], SETTLE_PIXELS, SETTLE), COMPARE_PIXELS, JUDGE))[0]

@@ -1,0 +1,77 @@
+"""Refining poses for given X-rays, at a given fineness."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from xraypose.estimate.candidate import Candidate
+from xraypose.estimate.evidence import weigh
+from xraypose.estimate.refine import Descent, refine
+from xraypose.estimate.structure import Structure
+from xraypose.estimate.target import Target, TargetLevel
+from xraypose.estimate.verdict import Finalist
+from xraypose.estimate.view import views_of
+from xraypose.threads import map_on_cores
+
+# Pixels across the field or the anatomy, whichever is smaller.
+REACH_PIXELS, SIFT_PIXELS, SETTLE_PIXELS = 21, 30, 44
+COMPARE_PIXELS, JUDGE_PIXELS, POLISH_PIXELS = 80, 125, 240
+# Pixels finer than this share of a voxel show nothing more of the CT.
+_FINEST_PIXEL = 0.55
+SIFT = Descent(steps=3, tolerance=0.1, weighs_agreement=False)
+SETTLE = Descent(steps=6, tolerance=0.05, weighs_agreement=False)
+COMPARE = Descent(steps=8, tolerance=0.03, weighs_agreement=True)
+JUDGE = Descent(steps=4, tolerance=0.03, weighs_agreement=True)
+STAY = replace(JUDGE, steps=0)
+POLISH = Descent(steps=8, tolerance=0.015, weighs_agreement=True)
+
+
+class Rounds:
+    """For one X-ray, or for several whose cameras are calibrated to each other."""
+
+    def __init__(self, structure: Structure, targets: Sequence[Target], tick: Callable[[], object]) -> None:
+        self.structure, self.targets, self._tick = structure, targets, tick
+        self.heeds_bone = False
+        """Matching the bones alone as well doubles the work, but sees past tissue that has moved."""
+        self._parameters = 7 if targets[0].focal_length_is_open else 6
+
+    def weigh(self, candidates: list[Candidate], descent: Descent = JUDGE) -> list[Finalist]:
+        levels = self.levels(candidates[0], JUDGE_PIXELS)
+        refined = self._refine_at(levels, candidates, descent)
+
+        def finalist(candidate: Candidate) -> Finalist:
+            ((_, views),) = views_of([candidate], self.structure, levels)
+            return Finalist(candidate, weigh(views, self._parameters))
+
+        return map_on_cores(finalist, refined)
+
+    def levels(self, candidate: Candidate, pixels: float) -> list[TargetLevel]:
+        structure, levels = self.structure, []
+        for target, camera in zip(self.targets, candidate.cameras, strict=True):
+            magnification = camera.sdd / max(float(camera.depth(structure.centre)), structure.radius)
+            span = min(target.width / magnification, structure.width)
+            # In a narrow field the finest levels would show mostly noise.
+            wanted = (span if pixels <= SETTLE_PIXELS else np.sqrt(span * structure.width)) / pixels
+            size = structure.nearest_voxel_size(max(wanted, _FINEST_PIXEL * structure.finest_voxel))
+            levels.append(target.level(size * magnification))
+        return levels
+
+    def refine(
+        self, candidates: list[Candidate], pixels: float, descent: Descent, settled: Sequence[Candidate] = ()
+    ) -> list[Candidate]:
+        """Refine `candidates` at the level that suits the best, and score `settled` ones there too."""
+        if not candidates:
+            return []
+        levels = self.levels(max([*candidates, *settled], key=lambda candidate: candidate.score), pixels)
+        refined = self._refine_at(levels, candidates, descent)
+        return refined + self._refine_at(levels, settled, replace(descent, steps=0))
+
+    def _refine_at(
+        self, levels: list[TargetLevel], candidates: Sequence[Candidate], descent: Descent
+    ) -> list[Candidate]:
+        if descent.weighs_agreement:
+            descent = replace(descent, parameters=self._parameters)
+        heeds_bone = self.heeds_bone and self.structure.is_whole and descent is not SIFT
+        candidates = [replace(c, heeds_bone=heeds_bone and c.model != "bone") for c in candidates]
+        return refine(self.structure, levels, candidates, descent, self._tick)
