@@ -1,6 +1,8 @@
 """The estimator on simulated radiographs, whose poses are known."""
 
+import gc
 import threading
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -245,6 +247,18 @@ def test_two_parts_that_have_turned_against_each_other(ct):
     (joint,) = joints(results)
     assert (joint.fixed, joint.moving, joint.verdict) == ("lower", "upper", "reliable")
     assert joint.about_ras == pytest.approx((0, 6, 0), abs=0.5)
+
+
+def test_a_dropped_estimator_frees_its_memory_at_once(ct, simulator):
+    estimator = Estimator(ct)
+    gc.disable()
+    try:
+        estimator.estimate(shoot(simulator, view(ct, 0, 0, 0)))
+        structure = weakref.ref(estimator._structure)
+        del estimator
+        assert structure() is None
+    finally:
+        gc.enable()
 
 
 def test_progress_comes_on_the_callers_thread_and_can_cancel(ct, estimator, simulator):

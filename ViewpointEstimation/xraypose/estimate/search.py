@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ _LARGEST_RATIO = 5
 _OVERHANG = 0.3
 _PEAKS_PER_DISTANCE = 500
 _BATCH_PIXELS = 150_000
+_KEPT_BYTES = 300_000_000
 
 
 class _Peaks(NamedTuple):
@@ -50,7 +51,7 @@ class Search:
 
     def __init__(self, structure: Structure) -> None:
         self._structure, self._place = structure, kernel_for(structure.backend).place
-        self._templates = lru_cache(maxsize=8)(self._render_templates)
+        self._kept: dict[tuple[ViewSet, float, float], Array] = {}
 
     def propose(self, target: Target, sweep: Sweep, tick: Callable[[], object]) -> list[Candidate]:
         """The best poses of the sweep, best first; no two are neighbours."""
@@ -65,8 +66,7 @@ class Search:
         pixel = structure.nearest_voxel_size(span / sweep.views.pixels)
         # Perspective changes slowly with distance, so rounding lets more X-rays share templates.
         rounded = max(1.25 ** round(np.log(middle) / np.log(1.25)), 1.5 * structure.radius)
-        render = self._templates if sweep.views.is_exhaustive else self._render_templates
-        templates = render(sweep.views, pixel, rounded)
+        templates = self._templates(sweep.views, pixel, rounded)
         found = map_on_cores(
             partial(self._peaks, target, camera, sweep, templates, pixel, tick), sweep.distances
         )
@@ -92,6 +92,18 @@ class Search:
             strengths[near & (peaks.scores * score >= 0)] = -1
             strengths[best] = -1
         return candidates
+
+    def _templates(self, views: ViewSet, pixel: float, distance: float) -> Array:
+        key = views, pixel, distance
+        templates = self._kept.pop(key, None)
+        if templates is None:
+            templates = self._render_templates(*key)
+        if views.is_exhaustive:
+            # The most recently used come first.
+            kept = list({key: templates, **self._kept}.items())
+            totals = np.cumsum([each.nbytes for _, each in kept])
+            self._kept = dict(kept[: max(1, np.count_nonzero(totals <= _KEPT_BYTES))])
+        return templates
 
     def _render_templates(self, views: ViewSet, pixel: float, distance: float) -> Array:
         structure = self._structure
