@@ -8,6 +8,7 @@ import time
 from concurrent.futures import CancelledError
 from pathlib import Path
 from unittest import TestCase
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -194,6 +195,38 @@ def test_half_a_line_waits_and_a_resumed_curve_does_not_run_backwards(tmp_path):
     assert [event["step"] for event in Run(tmp_path).events("progress")] == [5, 8]
 
 
+@pytest.fixture
+def left_run(tmp_path):
+    """With lines of progress that make no sense."""
+    (folder := tmp_path / "model-1.training").mkdir()
+    Run(folder).describe(["ct0.mha"], [])
+    (folder / "progress.jsonl").write_text("{}\n7\n")
+    return folder
+
+
+def test_a_model_is_kept_if_its_worker_died_before_saying_so(training, left_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("ViewpointTrainingLib.logic.Logic.offerModel", (offered := []).append)
+    (left_run / "model.onnx").write_bytes(b"whole")
+    training.findUnfinished(tmp_path)
+    assert list(tmp_path.iterdir()) == offered == [tmp_path / "model-1.onnx"]
+
+
+def test_a_run_that_cannot_be_deleted_is_reported(training, left_run, tmp_path, monkeypatch):
+    training.findUnfinished(tmp_path)
+    monkeypatch.setattr("shutil.rmtree", lambda *_, **__: None)
+    with pytest.raises(InputError, match="may hold copies of CTs"):
+        training.discard()
+
+
+def test_closing_after_cancel_still_gives_the_worker_time_to_save(left_run):
+    run = Run(left_run)
+    worker = run.worker = Mock(exitStatus=130)
+    run.cancel()
+    run.close()
+    ((seconds,),) = (call.args for call in worker.end.mock_calls)
+    assert seconds > 0
+
+
 def test_a_ct_from_the_scene_is_saved_where_it_lies(logics, tmp_path):
     ct, turn = cases.small_ct(), np.array([[0, -1, 0, 3], [1, 0, 0, 4], [0, 0, 1, 5], [0, 0, 0, 1]])
     nodes.add_transform(turn, node := addCt(ct, "CT"))
@@ -207,5 +240,7 @@ def test_a_folder_gives_its_volumes_and_dicom_series_but_no_xrays(training, tmp_
     write_dicom(tmp_path / "a" / "films" / "film.dcm", np.eye(16, dtype=np.uint16))
     (tmp_path / "b.nii.gz").write_bytes(SAMPLE_CT_PATH.read_bytes())
     assert training.ctsIn(tmp_path) == [tmp_path / "a" / "chest", tmp_path / "b.nii.gz"]
+    (copies := tmp_path / "a" / "films" / "model.training").mkdir()
+    (tmp_path / "b.nii.gz").rename(copies / "ct0.nii.gz")
     with pytest.raises(InputError, match="holds no CT"):
         training.ctsIn(tmp_path / "a" / "films")

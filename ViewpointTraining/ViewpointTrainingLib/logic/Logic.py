@@ -12,7 +12,7 @@ from ViewpointEstimationLib.logic.Work import Work
 from ViewpointTrainingLib.logic.Cts import ctsIn, saveCt
 from ViewpointTrainingLib.logic.Run import SUFFIX, Run
 from xraypose.errors import InputError
-from xraypose.io.files import blaming, make_folder
+from xraypose.io.files import FileError, blaming, make_folder
 from xraypose.threads import Progress, ignore_progress
 from xraypose_training.settings import Settings
 
@@ -36,8 +36,7 @@ class Logic(Work):
 
     def ctsIn(self, folder: str | Path, progress: Progress = ignore_progress) -> list[Path]:
         with self._running(progress) as report:
-            # The copies in an unfinished run are not the user's CTs.
-            return [ct for ct in ctsIn(Path(folder), report) if ct.parent.suffix != SUFFIX]
+            return ctsIn(Path(folder), report)
 
     def start(
         self,
@@ -87,8 +86,10 @@ class Logic(Work):
 
     def discard(self) -> None:
         """Delete the unfinished run."""
-        self._unfinished().discard()
+        (run := self._unfinished()).discard()
         self.run = None
+        if run.folder.exists():
+            raise FileError(run.folder, "this could not be deleted, and may hold copies of CTs")
 
     def poll(self) -> None:
         """Bring `run` up to date. A finished model is offered to Viewpoint Estimation."""

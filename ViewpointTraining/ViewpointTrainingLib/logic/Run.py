@@ -113,15 +113,20 @@ class Run:
 
     def close(self) -> None:
         if self.worker:
-            self.cancel()
+            if not self.isCancelling:  # a second request would kill it before it has saved
+                self.cancel()
             self.worker.end(_CLOSE_SECONDS)
             self.poll()
 
     def collect(self) -> None:
-        """If the worker has finished, move its model out and remove the rest."""
-        if self.events("done") and self._out.exists():
+        """If the worker has finished, move its model out and remove the rest.
+
+        The model is written whole or not at all, so it counts even if the worker died before saying so.
+        """
+        if self._out.exists():
             with blaming(self._out):
                 self.model = self._out.rename(self.folder.with_suffix(".onnx"))
+            self.problem = ""
             self.discard()
 
     def discard(self) -> None:
@@ -153,7 +158,7 @@ class Run:
             return
         for line in lines:
             self._bytesRead += len(line) + 1
-            with suppress(ValueError):
+            with suppress(ValueError, KeyError, TypeError):
                 self._add(json.loads(line))
 
     def _add(self, event: dict[str, Any]) -> None:
