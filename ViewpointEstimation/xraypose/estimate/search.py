@@ -102,7 +102,7 @@ class Search:
             # The most recently used come first.
             kept = list({key: templates, **self._kept}.items())
             totals = np.cumsum([each.nbytes for _, each in kept])
-            self._kept = dict(kept[: max(1, np.count_nonzero(totals <= _KEPT_BYTES))])
+            self._kept = dict(kept[: max(1, int((totals <= _KEPT_BYTES).sum()))])
         return templates
 
     def _render_templates(self, views: ViewSet, pixel: float, distance: float) -> Array:

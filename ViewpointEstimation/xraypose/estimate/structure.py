@@ -1,7 +1,6 @@
 """The CT as the estimator sees it: its local structure, at any scale."""
 
 from functools import cached_property
-from threading import Lock
 from typing import Literal
 
 import numpy as np
@@ -56,7 +55,6 @@ class Structure:
         self._pyramid = Pyramid(self._ct, _with_bone_stressed)
         self._bones = Pyramid(self._ct, _bone)
         self._projectors: dict[tuple[int, Model], Projector] = {}
-        self._lock = Lock()
         self.is_whole = region is None
         self.finest_voxel = float(np.prod(ct.spacing) ** (1 / 3))
 
@@ -123,10 +121,9 @@ class Structure:
     def projector(self, voxel_size: float, model: Model = "body") -> Projector:
         """Renders the structure that suits pixels of `voxel_size` mm; for "body in air", the plain CT."""
         key = self._level(voxel_size), model
-        with self._lock:
-            if key not in self._projectors:
-                most_skew = max(2.0, 2 * self._pyramid.voxel_size(key[0]))
-                self._projectors[key] = Projector(self._volume(*key), self.backend, most_skew)
+        if key not in self._projectors:
+            most_skew = max(2.0, 2 * self._pyramid.voxel_size(key[0]))
+            self._projectors[key] = Projector(self._volume(*key), self.backend, most_skew)
         return self._projectors[key]
 
     def _volume(self, level: int, model: Model) -> Volume:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -24,7 +25,7 @@ _BONE_WEIGHT = 3.0
 class Views:
     """Arrays are [view, ...]."""
 
-    structure: Structure
+    backend: str
     level: TargetLevel
     model: Model
     table_axis: int | None
@@ -37,7 +38,7 @@ class Views:
     pivots: np.ndarray
     """The RAS points that the CT turns about."""
     polarities: np.ndarray
-    voxel_sizes: np.ndarray
+    projectors: np.ndarray
 
     def __len__(self) -> int:
         return len(self.pivots)
@@ -61,13 +62,13 @@ class Views:
 
     def render(self) -> Array:
         """[view, channel, row, column], where the back end works: the integrals, plain and by nearness."""
-        sources, level, structure = self.sources, self.level, self.structure
-        images = zeros((len(self), 2, *level.features.shape), level.placed(structure.backend)[1])
-        for size in np.unique(self.voxel_sizes):
-            some = np.flatnonzero(self.voxel_sizes == size)
+        sources, level = self.sources, self.level
+        images = zeros((len(self), 2, *level.features.shape), level.placed(self.backend)[1])
+        for projector in dict.fromkeys(self.projectors):
+            some = np.flatnonzero(self.projectors == projector)
             poses = self.rotations[some], sources[some], self.intrinsics[some]
             projections = Projections(*poses, level.size, self.table_axis, level.pixel_spacing)
-            images[some] = structure.projector(size, self.model).integrate(projections, with_nearness=True)
+            images[some] = projector.integrate(projections, with_nearness=True)
         return images * like(self.polarities, images)[:, None, None, None]
 
     def moved(self, steps: np.ndarray) -> "Views":
@@ -120,18 +121,16 @@ def views_of(
         )
         groups[candidate.model, candidate.heeds_bone, candidate.camera.table_axis, parts].append(index)
     for (model, heeds_bone, table_axis, parts), indices in groups.items():
-        views = []
-        for xray, level in enumerate(parts):
+        views, models = [], list[Model]([model, "bone"] if heeds_bone else [model])
+        for shown, (xray, level) in product(models, enumerate(parts)):
             rotations, sources, stored, *_ = Projections.of([candidates[n].cameras[xray] for n in indices])
             places = (rotations @ (pivots[indices] - sources)[..., None])[..., 0]
             intrinsics = level.own_from_stored @ stored
             pixels = np.maximum(places[:, 2], structure.radius / 4) / intrinsics[:, 1, 1]
             polarities = np.array([candidates[n].polarities[xray] for n in indices], np.float32)
-            sizes = np.array([structure.nearest_voxel_size(pixel) for pixel in pixels])
+            projectors = np.array([structure.projector(pixel, shown) for pixel in pixels])
             poses = rotations, places, intrinsics, pivots[indices]
-            views.append(Views(structure, level, model, table_axis, *poses, polarities, sizes))
-        if heeds_bone:
-            views += [replace(each, model="bone") for each in views]
+            views.append(Views(structure.backend, level, shown, table_axis, *poses, polarities, projectors))
         yield np.array(indices), views
 
 
