@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -43,20 +43,18 @@ def run(lab: Lab) -> None:
         cameras, images = _cameras(body, side, _view_count(lab.steps), rng), {}
         for key, make in makers.items():
             lab.status(", ".join(key))
-            start = perf_counter()
+            start = process_time()
             renderer = make(body)
             renderer.render(cameras[0])  # what is made on first use is part of setting up
-            ticks, rendered = [perf_counter()], []
+            ready = process_time()
             with lab.timetable.piece(_view_count):
-                for camera in cameras:
-                    rendered.append(renderer.render(camera))
-                    ticks.append(perf_counter())
-            images[key] = np.array(rendered)
-            each_view, reference = float(np.median(np.diff(ticks))), images[_ADDITIVE]
+                images[key] = np.array([renderer.render(camera) for camera in cameras])
+            each_view, reference = (process_time() - ready) / len(cameras), images[_ADDITIVE]
             errors = np.sqrt(((images[key] - reference) ** 2).mean(axis=(1, 2))) / reference.max(axis=(1, 2))
-            measured[key].append((100 * errors.mean(), 1000 * each_view, 1000 * (ticks[0] - start)))
+            measured[key].append((100 * errors.mean(), 1000 * each_view, 1000 * (ready - start)))
     for key, values in measured.items():
-        error, (each_view, set_up) = np.mean(values, axis=0)[0], np.median(values, axis=0)[1:]
+        # The first set-up may include compiling.
+        (error, each_view, _), set_up = np.mean(values, axis=0), np.median(values, axis=0)[2]
         figures = {
             "rms_percent_of_peak": error,
             "milliseconds_a_view": each_view,
@@ -94,7 +92,7 @@ def _plot(rows: list[Row], images: dict[tuple[str, str], np.ndarray]) -> Figure:
     by_time.axvline(rows[0].figures["milliseconds_a_view"], color="black", label=_ADDITIVE[0])
     profile.plot(images[_ADDITIVE][middle], "k--", linewidth=1)
     by_padding.set(xlabel="Padding", ylabel="RMS error (% of the peak)", yscale="log")
-    by_time.set(xlabel="Milliseconds a view", xscale="log", yscale="log")
+    by_time.set(xlabel="CPU milliseconds a view", xscale="log", yscale="log")
     profile.set(xlabel="Column", ylabel="Line integral", title="One view's middle row, with no padding")
     for axis in (by_padding.yaxis, by_time.xaxis, by_time.yaxis):
         axis.set_major_formatter("{x:g}")
