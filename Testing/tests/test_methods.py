@@ -11,11 +11,11 @@ from scipy.special import log_softmax
 
 from xraypose import Camera, Classifier, InputError, Radiograph, Renderer, cli
 from xraypose.geometry.metrics import geodesic_degrees
-from xraypose.geometry.rotations import rotation_from_c_arm
+from xraypose.geometry.rotations import c_arm_angles, rotation_from_c_arm
 from xraypose.render.fourier import FourierRenderer
 from xraypose.sample import SAMPLE_CT_PATH
 from xraypose_training.cli import main
-from xraypose_training.grids import c_arm_angles, class_rotations, deserno, nearest_classes
+from xraypose_training.grids import class_rotations, deserno, nearest_classes
 from xraypose_training.settings import Settings
 
 torch = pytest.importorskip("torch")

@@ -1,6 +1,5 @@
 """Grids of rotations, which stand for classes."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -8,7 +7,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from xraypose.errors import InputError
-from xraypose.geometry.rotations import rotation_along, rotation_from_c_arm
+from xraypose.geometry.rotations import c_arm_angles, rotation_along, rotation_from_c_arm
 from xraypose.geometry.samplers import even_directions, even_rotations
 from xraypose_training.settings import Settings, ViewRange
 
@@ -75,13 +74,6 @@ def class_rotations(settings: Settings) -> tuple[Rotation, float]:
 def nearest_classes(classes: np.ndarray, quaternions: np.ndarray) -> np.ndarray:
     """For each quaternion, the index of the class with the nearest rotation."""
     return KDTree(np.vstack([classes, -classes])).query(quaternions)[1] % len(classes)
-
-
-def c_arm_angles(rotations: Rotation) -> np.ndarray:
-    """Primary, secondary and roll (n, 3)."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Gimbal lock")
-        return (rotations.inv() * rotation_from_c_arm(np.zeros(3))).as_euler("ZXY", degrees=True)
 
 
 def _near(rotations: Rotation, views: ViewRange) -> np.ndarray:

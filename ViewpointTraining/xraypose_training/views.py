@@ -11,7 +11,7 @@ import numpy as np
 from xraypose.estimate.classify.crops import unit_range
 from xraypose.estimate.classify.modes import OPPOSITE
 from xraypose.geometry.camera import Camera
-from xraypose.geometry.rotations import rotation_from_c_arm
+from xraypose.geometry.rotations import c_arm_angles, rotation_from_c_arm
 from xraypose.geometry.volume import Volume
 from xraypose.render.additive import AdditiveRenderer
 from xraypose.render.cone import Renderer
@@ -20,7 +20,7 @@ from xraypose.render.pyramid import Density
 from xraypose.render.simulator import Simulator
 from xraypose.render.simulator_settings import SimulatorSettings
 from xraypose_training.anatomy import Anatomy, middle_and_size
-from xraypose_training.grids import c_arm_angles, class_rotations
+from xraypose_training.grids import class_rotations
 from xraypose_training.settings import Settings
 
 MARGIN = 1.5

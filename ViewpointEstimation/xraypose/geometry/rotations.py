@@ -45,12 +45,15 @@ def rotation_from_c_arm(angles: CArmAngles | np.ndarray) -> Rotation:
     return (Rotation.from_euler("ZXY", angles, degrees=True) * _RAS_FROM_PA_CAMERA).inv()
 
 
-def c_arm_from_rotation(camera_from_ras: Rotation) -> CArmAngles:
+def c_arm_angles(camera_from_ras: Rotation) -> np.ndarray:
     """The inverse of `rotation_from_c_arm`. Along the body's axis, the whole turn is given as primary."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Gimbal lock")
-        angles = (camera_from_ras.inv() * _RAS_FROM_PA_CAMERA.inv()).as_euler("ZXY", degrees=True)
-    return CArmAngles(*angles.tolist())
+        return (camera_from_ras.inv() * _RAS_FROM_PA_CAMERA.inv()).as_euler("ZXY", degrees=True)
+
+
+def c_arm_from_rotation(camera_from_ras: Rotation) -> CArmAngles:
+    return CArmAngles(*c_arm_angles(camera_from_ras).tolist())
 
 
 def rotation_along(beam_directions: np.ndarray) -> Rotation:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from xraypose.geometry.rotations import c_arm_angles
 from xraypose_training.anatomy import Anatomy
 from xraypose_training.augment import Augmenter
 from xraypose_training.experiments.lab import Lab, Model, Thesis
 from xraypose_training.experiments.timetable import Amount
-from xraypose_training.grids import c_arm_angles
 from xraypose_training.learner import degrees_off
 from xraypose_training.material import read_scans
 from xraypose_training.methods import method_for

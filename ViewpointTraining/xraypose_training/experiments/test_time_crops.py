@@ -11,10 +11,10 @@ from torch.nn import functional
 from xraypose.estimate.classify.decoders import NeighbourDecoder, decoder_for
 from xraypose.estimate.classify.modes import strongest_modes
 from xraypose.estimate.classify.pooling import WINDOW_SHIFTS, pooled
+from xraypose.geometry.rotations import c_arm_angles
 from xraypose_training.experiments.azimuth import autoencoder_settings
 from xraypose_training.experiments.drrs import Drrs, azimuths_off, test_count
 from xraypose_training.experiments.lab import Lab
-from xraypose_training.grids import c_arm_angles
 from xraypose_training.settings import LIMITS
 from xraypose_training.views import MARGIN
 

@@ -6,9 +6,8 @@ from scipy.spatial.transform import Rotation
 from torch import nn
 
 from xraypose.estimate.classify.decoders import EULER_BINS
-from xraypose.geometry.rotations import rotation_from_c_arm
+from xraypose.geometry.rotations import c_arm_angles, rotation_from_c_arm
 from xraypose.io.model_file import Readout
-from xraypose_training.grids import c_arm_angles
 from xraypose_training.methods.labels import class_loss
 from xraypose_training.methods.method import POINT_RADIUS, Method
 from xraypose_training.settings import Settings
