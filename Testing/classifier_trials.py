@@ -54,6 +54,11 @@ def either_side(films):
     return [(radiograph, [views[0], views[0] @ half_turn]) for radiograph, views in films]
 
 
+def mirrored(films):
+    """The same trials flipped left to right, against the custom of clinics: each is now its opposite view."""
+    return [(Radiograph(film.pixels[:, ::-1]), [OPPOSITE @ view for view in views]) for film, views in films]
+
+
 def other_anatomy(shared_data, count):
     """Radiographs that show no chest, by name. No model is trained on any of these."""
     images = {}

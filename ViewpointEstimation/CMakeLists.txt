@@ -88,6 +88,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/classify/__init__.py
   xraypose/estimate/classify/batch.py
   xraypose/estimate/classify/classifier.py
+  xraypose/estimate/classify/convention.py
   xraypose/estimate/classify/crops.py
   xraypose/estimate/classify/decoders.py
   xraypose/estimate/classify/modes.py

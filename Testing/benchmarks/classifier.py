@@ -13,7 +13,7 @@ from time import perf_counter
 
 import numpy as np
 
-from classifier_trials import answers, drr_trials, either_side, film_trials, other_anatomy
+from classifier_trials import answers, drr_trials, either_side, film_trials, mirrored, other_anatomy
 from xraypose import Classifier, read_ct
 from xraypose.sample import SAMPLE_CT_PATH
 
@@ -62,6 +62,7 @@ def built_in(arguments):
         films = [trial for seed in range(FILM_TURNS) for trial in film_trials(DATA, seed, whole)]
         show(f"Real films, {name}", *answers(classifier, films))
         show(f"Real films, {name}; AP or PA", *answers(classifier, either_side(films)))
+    show("Real films, whole, flipped left to right", *answers(classifier, mirrored(films)))
     show_speed(classifier, trials)
     for name, images in other_anatomy(DATA, 20).items():
         verdicts = [classifier.classify(image).verdict for image in images]

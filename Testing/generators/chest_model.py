@@ -19,7 +19,10 @@ NOTE = (
     "ACRIN-NSCLC-FDG-PET, CMB-CRC, Colorectal-Liver-Metastases, LIDC-IDRI, TCGA-LIHC) and TotalSegmentator. "
     "Credits and licences are in NOTICE.md beside it."
 )
-OPTIONS = "--network medium --sampler fibonacci --steps 8500 --reuse 56 --standard-views 0.2 --threads 1"
+OPTIONS = (
+    "--network deep --sampler fibonacci --steps 8400 --learning-rate 0.005 --reuse 42 "
+    "--field 0.9 1.75 --standard-views 0.18 --threads 1"
+)
 
 if __name__ == "__main__":
     training, validation, not_chests = (

@@ -11,13 +11,17 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
-from classifier_trials import answers, drr_trials, either_side, film_trials, other_anatomy
+from classifier_trials import answers, drr_trials, either_side, film_trials, mirrored, other_anatomy
 from xraypose import Camera, Classifier, Estimator, InputError, Radiograph, Simulator, read_ct
 from xraypose.cli import main
+from xraypose.estimate.classify.convention import leaning_to_ap
 from xraypose.estimate.classify.modes import OPPOSITE
 from xraypose.geometry.metrics import geodesic_degrees
+from xraypose.geometry.rotations import rotation_from_c_arm
 from xraypose.io import model_file
+from xraypose.io.classification import Mode
 from xraypose.sample import SAMPLE_CT_PATH
 
 pytest.importorskip("onnxruntime")
@@ -83,6 +87,25 @@ def test_a_mirrored_image_is_the_opposite_view_unless_it_is_known_to_be_mirrored
         assert known.mirrored
         assert geodesic_degrees(known.rotation, truth) < 8
         assert classifier.hints(radiograph)[0] == pytest.approx(unknown.rotation)
+
+
+@pytest.mark.parametrize(
+    ("primaries", "probabilities", "best", "probability"),
+    [
+        ((5, 170), (0.6, 0.3), 1, 0.6),
+        ((5, 170), (0.81, 0.19), 0, 0.81),
+        ((170, 5), (0.6, 0.4), 0, 0.6),
+        ((5, 90), (0.6, 0.4), 0, 0.6),
+        ((60, 240), (0.6, 0.4), 0, 0.6),
+    ],
+)
+def test_only_a_doubtful_pa_gives_way_to_its_ap(primaries, probabilities, best, probability):
+    rotations = rotation_from_c_arm(np.array([[primary, 0, 0] for primary in primaries])).as_matrix()
+    rolled = Rotation.from_euler("z", 70, degrees=True).as_matrix() @ rotations
+    modes = leaning_to_ap(tuple(Mode(*pair, False) for pair in zip(rolled, probabilities, strict=True)))
+    assert modes[0].rotation == pytest.approx(rolled[best])
+    assert modes[0].probability == pytest.approx(probability)
+    assert modes[0].probability + modes[1].probability == pytest.approx(sum(probabilities))
 
 
 def test_a_negative_is_recognised(classifier, views):
@@ -235,7 +258,7 @@ def test_a_person_it_never_saw_is_within_30_degrees(errors_on_a_stranger):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(strict=True, reason="an aim not yet met: the median is 6 to 7 degrees")
+@pytest.mark.xfail(strict=True, reason="an aim not yet met: the median is 5.5 to 6.5 degrees")
 def test_a_person_it_never_saw_has_a_median_of_4_8_degrees(errors_on_a_stranger):
     assert np.median(errors_on_a_stranger, axis=1).max() <= 4.8
 
@@ -246,9 +269,14 @@ def test_real_films_are_right_up_to_a_mirror(classifier, real_films):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(strict=True, reason="an aim not yet met: some AP films are taken for PA")
 def test_real_films_are_on_the_right_side_too(classifier, real_films):
     assert np.mean(answers(classifier, real_films)[0] <= 30) >= 0.98
+
+
+@pytest.mark.full
+def test_the_side_is_read_from_the_film_and_not_just_assumed(classifier, real_films):
+    frontal = [(film, views) for film, views in real_films if len(views) == 1]
+    assert np.mean(answers(classifier, mirrored(frontal))[0] <= 30) >= 0.7
 
 
 @pytest.mark.full

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from scipy.special import expit
 
 from xraypose.errors import InputError
+from xraypose.estimate.classify.convention import leaning_to_ap
 from xraypose.estimate.classify.crops import UPRIGHT_DEGREES, Crop, Cropper, spread_crops
 from xraypose.estimate.classify.decoders import NeighbourDecoder
 from xraypose.estimate.classify.modes import strongest_modes
@@ -115,6 +116,8 @@ class Classifier:
             Mode(Rotation.from_quat(quaternion).as_matrix(), min(weight, 1.0), mirrored)
             for quaternion, weight in strongest_modes(*votes, radius, _MOST_MODES)
         )
+        if self._vouches and radiograph.mirrored is None and radiograph.likely_mirrored is None:
+            modes = leaning_to_ap(modes)
         return Classification(
             modes,
             self._class_probabilities(*votes),
