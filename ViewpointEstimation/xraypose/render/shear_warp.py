@@ -12,7 +12,6 @@ import numpy as np
 from xraypose.geometry.projections import Projections
 from xraypose.render.arrays import Array, as_numpy, library_of, like
 from xraypose.render.slices import AXIS_ORDERS, RayGrids, Slices, distances_ahead
-from xraypose.render.warping import warp_many
 
 # Steeper rays step over too many voxels; the image is then shared out among the axes.
 _STEEPEST = 2.2
@@ -20,11 +19,6 @@ _MOST_SAMPLES_PER_SMOOTH_VOXEL, _MOST_SAMPLES_PER_BOX = 2.5, 6.0
 _SAMPLES_FOR_A_SHARP_OUTLINE = 250
 _MOST_SAMPLES_PER_PIXEL = 3.0
 _SAMPLES_PER_SHARP_PIXEL = 1.25
-
-
-def warp(image: np.ndarray, old_from_new: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """`warp_many` for one 3x3 homography."""
-    return warp_many(image, old_from_new[None], size)[0]
 
 
 def _faces(

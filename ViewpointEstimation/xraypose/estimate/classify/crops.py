@@ -8,7 +8,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from xraypose.io.radiograph import Radiograph
-from xraypose.render.shear_warp import warp
+from xraypose.render.warping import warp_many
 
 UPRIGHT_DEGREES = 22.0
 """Most training images are rolled by no more than this."""
@@ -81,7 +81,7 @@ class Cropper:
                 linear,
                 centre - linear.sum(axis=1) * (self._side - 1) / 2,
             )
-            image[0] = warp(scaled[crop.side], old_from_new, (self._side, self._side))
+            image[:] = warp_many(scaled[crop.side], old_from_new[None], (self._side, self._side))
         return images
 
     def camera_from_crops(self, crops: Sequence[Crop]) -> Rotation:
