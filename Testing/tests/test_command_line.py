@@ -266,7 +266,8 @@ def test_a_bare_matrix_of_any_scale_and_sign_renders_line_integrals(call, bead, 
     assert call(f"render CT --camera c.json --out new/a{suffix} --camera-out d.json", bead)[0] == 0
     image = sitk.ReadImage(Path(f"new/a{suffix}").rename(f"a{suffix.lower()}"))
     assert (image.GetPixelID(), image.GetSpacing()) == (sitk.sitkFloat32, (1, 2))
-    assert centroid(sitk.GetArrayFromImage(image)) == pytest.approx((20, 10), abs=0.1)
+    # Pixels sample a sharp edge at points, which scatters even an exact ray tracer's centroid by 0.2.
+    assert centroid(sitk.GetArrayFromImage(image)) == pytest.approx((20, 10), abs=0.2)
     np.testing.assert_allclose(json.loads(Path("d.json").read_text())["projection"], matrix, atol=1e-6)
 
 

@@ -138,10 +138,13 @@ class Slices:
 
 
 def _deblur(sums: Array) -> None:
-    """Sharpen in place. No value changes its sign, so that nothing rings in the air round a body."""
-    inner = sums[..., 1:-1, 1:-1]
-    sharp = inner * (-1 / _DEBLUR - 4)
-    for neighbours in (sums[..., 2:, 1:-1], sums[..., :-2, 1:-1], sums[..., 1:-1, 2:], sums[..., 1:-1, :-2]):
-        sharp += neighbours
-    sharp *= -_DEBLUR
-    sums[..., 1:-1, 1:-1] = sharp * (sharp * inner > 0)
+    """Sharpen in place, by passing amounts between neighbours so that the total stays.
+
+    None gives more than it has, so nothing rings in the air round a body.
+    """
+    spare = abs(sums) / 4
+    pairs = (np.s_[..., :-1, :], np.s_[..., 1:, :]), (np.s_[..., :-1], np.s_[..., 1:])
+    flows = [((sums[b] - sums[a]) * _DEBLUR).clip(-spare[b], spare[a]) for a, b in pairs]
+    for (a, b), flow in zip(pairs, flows, strict=True):
+        sums[a] -= flow
+        sums[b] += flow
