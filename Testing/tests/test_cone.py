@@ -173,3 +173,20 @@ def test_the_sample_agrees_with_plastimatch(sample_renderer, angles, mirrored, t
     camera = Camera.from_c_arm(*angles, isocentre=sample_renderer.ct.centre, mirrored=mirrored, **detector)
     theirs, _ = plastimatch_peer.Plastimatch(sample_renderer.ct, tmp_path).render(camera)
     assert rms_of_peak(sample_renderer.render(camera), theirs) < 0.01
+
+
+def test_a_cut_end_seen_edge_on_stays_within_one_percent(sample_ct):
+    top = np.array([*sample_ct.centre[:2], sample_ct.corners[:, 2].max() + 4])
+    renderer, mu = Renderer(sample_ct), attenuation(sample_ct.voxels)
+    for roll in (3, 17, 29):
+        camera = Camera.from_c_arm(
+            140,
+            0,
+            roll,
+            isocentre=top,
+            image_size=(200, 200),
+            pixel_spacing=(2.7, 2.7),
+            principal_point=(99, 30),
+        )
+        exact = exact_projection(mu, sample_ct.ras_from_ijk, camera.projection, camera.image_size, 3)
+        assert rms_of_peak(renderer.render(camera)[::3, ::3], exact) < 0.01

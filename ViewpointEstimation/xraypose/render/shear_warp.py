@@ -101,6 +101,8 @@ def _slopes(
     step = pixel_step = pixel_steps.min(axis=2)
     if not smooth:
         step = np.minimum(step, np.exp(np.log(pixel_steps).mean(axis=2)) / _SAMPLES_PER_SHARP_PIXEL)
+        # A cut end of the scan that is seen edge on is a sheer step, which needs closer rays.
+        step = step / (1 + (np.ptp(shadow, axis=3).min(axis=2) < 2 * pixel_step))
     voxel_step = 1 / np.abs(ends).max(axis=1, keepdims=True).clip(1e-3)
     per_voxel = _MOST_SAMPLES_PER_SMOOTH_VOXEL if smooth else _MOST_SAMPLES_PER_BOX
     per_voxel = np.maximum(per_voxel, _SAMPLES_FOR_A_SHARP_OUTLINE / size[1:])
