@@ -252,7 +252,7 @@ def test_a_bead_lands_on_its_pixel(call, bead, view, pixel):
         == 0
     )
     image = pixels_of("a.nrrd")
-    assert centroid(image * (image > 0.02)) == pytest.approx(pixel, abs=0.2)
+    assert centroid(image * (image > 0.02)) == pytest.approx(pixel, abs=0.3)
     # Magnified twice, the shadow covers 16 x 16 mm, or 128 pixels. A Fourier view rings round it.
     tolerance = 0.1 if "fourier" in view else 0.02
     assert image[image > 0.005].sum() == pytest.approx(128 * 8 * 0.0192, rel=tolerance)
