@@ -252,7 +252,7 @@ def test_a_bead_lands_on_its_pixel(call, bead, view, pixel):
         == 0
     )
     image = pixels_of("a.nrrd")
-    assert centroid(image * (image > 0.02)) == pytest.approx(pixel, abs=0.3)
+    assert centroid(image * (image > 0.02)) == pytest.approx(pixel, abs=0.2)
     # Magnified twice, the shadow covers 16 x 16 mm, or 128 pixels. A Fourier view rings round it.
     tolerance = 0.1 if "fourier" in view else 0.02
     assert image[image > 0.005].sum() == pytest.approx(128 * 8 * 0.0192, rel=tolerance)
@@ -266,8 +266,7 @@ def test_a_bare_matrix_of_any_scale_and_sign_renders_line_integrals(call, bead, 
     assert call(f"render CT --camera c.json --out new/a{suffix} --camera-out d.json", bead)[0] == 0
     image = sitk.ReadImage(Path(f"new/a{suffix}").rename(f"a{suffix.lower()}"))
     assert (image.GetPixelID(), image.GetSpacing()) == (sitk.sitkFloat32, (1, 2))
-    # Pixels sample a sharp edge at points, which scatters even an exact ray tracer's centroid by 0.2.
-    assert centroid(sitk.GetArrayFromImage(image)) == pytest.approx((20, 10), abs=0.2)
+    assert centroid(sitk.GetArrayFromImage(image)) == pytest.approx((20, 10), abs=0.1)
     np.testing.assert_allclose(json.loads(Path("d.json").read_text())["projection"], matrix, atol=1e-6)
 
 

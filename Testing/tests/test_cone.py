@@ -64,7 +64,7 @@ def sample_renderer(sample_ct, backend):
 
 
 @pytest.mark.parametrize("angles", [(0, 0, 0), (130, 20, 15)])
-@pytest.mark.parametrize("pixel", [1.0, 3.2])
+@pytest.mark.parametrize("pixel", [1.6, 3.2])
 def test_detail_is_as_strong_as_in_exact_rays(sample_renderer, angles, pixel):
     ct, geometry = sample_renderer.ct, {"image_size": (64, 64), "pixel_spacing": (pixel, pixel)}
     camera = Camera.from_c_arm(*angles, isocentre=ct.centre, **geometry)

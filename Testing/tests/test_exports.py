@@ -137,7 +137,7 @@ def test_the_dicom_image_holds_the_drr_and_no_patient(tmp_path, mirrored, pixel)
     (path,) = export_camera(ap(mirrored), "dicom", tmp_path, "a", ct=CT).paths
     drr = sitk.GetArrayFromImage(sitk.ReadImage(path))[0]
     np.testing.assert_allclose(drr, Renderer(CT).render(ap(mirrored)), atol=1e-5)
-    assert centroid(drr) == pytest.approx(pixel, abs=0.3)
+    assert centroid(drr) == pytest.approx(pixel, abs=0.2)
     tags = pydicom.dcmread(path)
     assert (tags.PatientName, tags.PatientID) == ("", "")
     assert (tags.GantryAngle, tags.PatientSupportAngle, tags.XRayImageReceptorAngle) == (0, 0, 0)

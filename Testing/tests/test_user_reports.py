@@ -308,6 +308,6 @@ def test_a_renderer_that_gives_only_zeros_gives_no_reliable_pose(estimator, samp
     from xraypose.render.projector import Projector
 
     truth = chest_camera(sample_ct, 0, 0)
-    radiograph, project = film(estimator.renderer.render(truth), truth), Projector.project_many
-    monkeypatch.setattr(Projector, "project_many", lambda *given, **more: 0 * project(*given, **more))
+    radiograph, project = film(estimator.renderer.render(truth), truth), Projector.integrate
+    monkeypatch.setattr(Projector, "integrate", lambda *given, **more: 0 * project(*given, **more))
     assert Estimator(sample_ct).estimate(radiograph).verdict == "failed"

@@ -13,6 +13,8 @@ from xraypose.render.pyramid import Density, Pyramid
 _FEWEST_VOXELS_ACROSS = 170
 # Voxels up to this share of a pixel leave the image as sharp as exact rays do.
 _SHARP_VOXEL_PIXELS = 0.75
+# Wider boxes would show their corners, which are no anatomy.
+_WIDEST_BOX_PIXELS = 1.25
 
 
 def facing_ct(camera: Camera, ct: Volume) -> Camera:
@@ -20,9 +22,14 @@ def facing_ct(camera: Camera, ct: Volume) -> Camera:
     return camera if camera.front_is_known or ct.contains(camera.source) else camera.facing(ct.centre)
 
 
+def _pixel_size(ct: Volume, camera: Camera) -> float:
+    """In mm, at the CT's middle."""
+    return float(camera.depth(ct.centre) / np.abs(np.diag(camera.intrinsics)[:2]).max())
+
+
 def usual_voxel_size(ct: Volume, camera: Camera, smooth: bool) -> float:
     """The widest voxels, in mm, that lose nothing in this view."""
-    pixel_size = camera.depth(ct.centre) / np.abs(np.diag(camera.intrinsics)[:2]).max()
+    pixel_size = _pixel_size(ct, camera)
     coarsest_faithful = np.prod(ct.size * ct.spacing) ** (1 / 3) / _FEWEST_VOXELS_ACROSS
     return float(np.clip(pixel_size * (1 if smooth else _SHARP_VOXEL_PIXELS), 0, coarsest_faithful))
 
@@ -32,7 +39,7 @@ class Renderer:
 
     `backend` is "numba", "scipy" or "torch"; by default, numba when it is installed. `density` maps
     Hounsfield units to what is integrated; by default, attenuation per mm. Voxels are boxes, as for an exact
-    ray tracer, unless `smooth` asks for them to be interpolated.
+    ray tracer, unless they are wider than a pixel or `smooth` asks for them to be interpolated.
     """
 
     def __init__(
@@ -57,5 +64,6 @@ class Renderer:
             # The projector makes a copy in its own order, so level 0 would only double the memory.
             volume, density = (self._pyramid[level], np.asarray) if level else (self.ct, self._density)
             self._projectors[level] = Projector(volume, self.backend, density=density)
-        smooth = self._smooth or level > self._pyramid.level_for(usual)
+        is_magnified = np.median(self.ct.spacing) > _WIDEST_BOX_PIXELS * _pixel_size(self.ct, camera)
+        smooth = self._smooth or is_magnified or level > self._pyramid.level_for(usual)
         return self._projectors[level].project(camera, smooth=smooth)[0]
