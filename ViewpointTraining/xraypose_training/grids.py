@@ -9,12 +9,11 @@ from scipy.spatial.transform import Rotation
 from xraypose.errors import InputError
 from xraypose.geometry.rotations import c_arm_angles, rotation_along, rotation_from_c_arm
 from xraypose.geometry.samplers import even_directions, even_rotations
-from xraypose_training.settings import Settings, ViewRange
+from xraypose_training.settings import DESERNO_ROLLS, Settings, ViewRange
 
 # Classes reach past the range of views, so that a local mean at its edge is not pulled inwards.
 _MARGIN_DEGREES = 12.0
 _MOST_CANDIDATES = 500_000
-_DESERNO_ROLLS = {"deserno": (0,), "deserno-rolls": (-20, -10, 0, 10, 20)}
 
 
 def _hopf(count: int, rng: np.random.Generator) -> Rotation:
@@ -58,7 +57,7 @@ _SAMPLERS: dict[str, Callable[[int, np.random.Generator], Rotation]] = {
 
 def class_rotations(settings: Settings) -> tuple[Rotation, float]:
     """About `settings.classes` rotations over the range of views, and their usual gap in degrees."""
-    rolls = _DESERNO_ROLLS.get(settings.sampler)
+    rolls = DESERNO_ROLLS.get(settings.sampler)
     share = _near(deserno(10_000, rolls) if rolls else even_rotations(50_000), settings.views).mean()
     if not share:
         raise InputError(f"the sampler {settings.sampler} has no rotation in this range of views")

@@ -1,12 +1,13 @@
 """Everything about a training run that a user can choose. It imports no torch, so Slicer can read it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from xraypose.errors import InputError
 from xraypose.io.model_file import METHODS
 
-SAMPLERS = ("hopf", "fibonacci", "random", "marsaglia", "deserno", "deserno-rolls")
+DESERNO_ROLLS = {"deserno": (0,), "deserno-rolls": (-20, -10, 0, 10, 20)}
+SAMPLERS = ("hopf", "fibonacci", "random", "marsaglia", *DESERNO_ROLLS)
 CHOICES = {
     "method": tuple(name.replace(" ", "-") for name in METHODS),
     "sampler": SAMPLERS,
@@ -129,8 +130,8 @@ class Settings:
         """Every rotation that these can tell."""
         if method.startswith("azimuth"):
             return ViewRange(secondary=(0, 0), roll=(0, 0))
-        rolls = {"deserno": (0, 0), "deserno-rolls": (-20, 20)}
-        return replace(ViewRange(), roll=rolls[sampler]) if sampler in rolls else ViewRange()
+        rolls = DESERNO_ROLLS.get(sampler)
+        return ViewRange(roll=(min(rolls), max(rolls))) if rolls else ViewRange()
 
     def __post_init__(self) -> None:
         for name, (low, high) in LIMITS.items():

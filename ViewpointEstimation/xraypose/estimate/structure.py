@@ -22,14 +22,18 @@ _BONE_MU, _BONE_STRESS = 1.1 * MU_WATER, 1.2
 _TISSUE_MU = MU_WATER * (1 + TISSUE_HU / 1000)
 
 
+def _past_soft_tissue(mu: np.ndarray) -> np.ndarray:
+    return np.maximum(mu - np.float32(_BONE_MU), 0)
+
+
 def _bone(hu: np.ndarray) -> np.ndarray:
-    return np.maximum(attenuation(hu) - np.float32(_BONE_MU), 0)
+    return _past_soft_tissue(attenuation(hu))
 
 
 def _with_bone_stressed(hu: np.ndarray) -> np.ndarray:
     """Bone stands out more in an X-ray than in a CT, and it does not move between the two as tissue does."""
     mu = attenuation(hu)
-    return mu + np.float32(_BONE_STRESS) * np.maximum(mu - np.float32(_BONE_MU), 0)
+    return mu + np.float32(_BONE_STRESS) * _past_soft_tissue(mu)
 
 
 def _blur(voxels: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
