@@ -132,6 +132,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/view.py
   xraypose/geometry/__init__.py
   xraypose/geometry/camera.py
+  xraypose/geometry/crossing.py
   xraypose/geometry/metrics.py
   xraypose/geometry/projections.py
   xraypose/geometry/resection.py

@@ -13,6 +13,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import xraypose
+from manual.stand_ins import save_volume
 from xraypose import Camera, Estimator, Result
 from xraypose.cli import main
 from xraypose.estimate import evaluation
@@ -242,6 +243,26 @@ def test_two_views_give_the_cts_pose_in_the_calibrations_frame(sample_ct):
         found = json.loads(Path(f"out/{name}.json").read_text())
         errors = (found["calibration_from_ras"] - lab_from_ras) @ np.c_[sample_ct.corners, np.ones(8)].T
         assert (np.abs(errors).max() < 1, found["assumed"]) == (True, {})
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_autoscopers_cameras_are_solved_whatever_the_detectors_size(sample_ct, count):
+    """A mouse before a 64 mm detector. Its camera file gives no pixel size, so the detector is a guess."""
+    ras_from_ijk = np.diag([0.12, 0.12, 0.12, 1]) @ sample_ct.ras_from_ijk
+    # One camera alone knows only its frame's origin. Two know where their views cross.
+    ras_from_ijk[:3, 3] += 200 * (count - 1) - 0.12 * sample_ct.centre
+    mouse = xraypose.Volume(sample_ct.voxels, ras_from_ijk)
+    save_volume("mouse.nrrd", mouse, mouse.voxels)
+    rig = {"sod": 150, "sdd": 200, "image_size": (160, 160), "pixel_spacing": (0.4, 0.4)}
+    truths = [Camera.from_c_arm(angle, 10, isocentre=mouse.centre, **rig) for angle in (20, -60)[:count]]
+    for number, truth in enumerate(truths):
+        save(f"{number}.tif", xraypose.Renderer(mouse).render(truth))
+        xraypose.export_camera(truth, "autoscoper", ".", str(number))
+    cameras = [f"{number}.autoscoper.txt" for number in range(count)]
+    outcomes = estimate_files("mouse.nrrd", ["0.tif", "1.tif"][:count], "out", cameras=cameras)
+    for outcome, truth in zip(outcomes, truths, strict=True):
+        assert (outcome.result.verdict, [*outcome.result.assumed]) == ("reliable", ["pixel_spacing", "sdd"])
+        assert outcome.result.source == pytest.approx(truth.source, abs=1)
 
 
 def test_a_real_run(sample_ct):

@@ -206,6 +206,7 @@ def test_tracking_follows_a_run_and_recovers_from_a_jump(ct, estimator, simulato
 
 def test_two_cameras_follow_a_run_without_searching_each_frame(ct, estimator, simulator):
     rig, steps = [view(ct, 170, 5, 0), view(ct, 85, -10, 4, mirrored=True)], []
+    rig[0] = replace(rig[0], intrinsics=rig[0].intrinsics + np.diag([4, 0], 1))  # skewed, as a DLT's is
     tracker = estimator.tracker(rig)
     for frame in range(3):
         turn = Rotation.from_rotvec(frame * np.array([1, -0.5, 2]), degrees=True).as_matrix()

@@ -147,12 +147,6 @@ class Target:
             else [camera]
         )
 
-    def has_geometry_of(self, radiograph: Radiograph) -> bool:
-        other = radiograph.unposed_camera()
-        return other.image_size == self.camera.image_size and np.allclose(
-            other.intrinsics, self.camera.intrinsics
-        )
-
     def _find_field(self, marked: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         found = exposed_field(_resampled(self._pixels, self._size(self._extent.max() / WORKING_SIDE)))
         shares = [_resampled(mask.astype(np.float32), size) for mask in (marked, found)]

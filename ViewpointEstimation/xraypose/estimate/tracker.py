@@ -1,21 +1,28 @@
 """Following a pose through a fluoroscopy run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from xraypose.errors import InputError
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.outcome import results_of
 from xraypose.estimate.pacer import Pacer, paced
-from xraypose.estimate.rig import calibrated
+from xraypose.estimate.rig import calibrated, joint_candidates
 from xraypose.estimate.rounds import COMPARE_PIXELS, JUDGE, SETTLE, SETTLE_PIXELS, Rounds
 from xraypose.estimate.seeker import Finding, Seeker
 from xraypose.estimate.target import Target
 from xraypose.estimate.verdict import Finalist, still_holds
 from xraypose.geometry.camera import Camera
+from xraypose.geometry.crossing import facing_their_crossing, working_distances
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result
 from xraypose.threads import Progress
+
+# As a share of the detector's distance.
+_NEAREST_SEARCHED = 0.4
 
 
 class _Track(NamedTuple):
@@ -29,22 +36,31 @@ class Tracker:
     """Starts each frame from the pose of the one before, and searches afresh when the track is lost."""
 
     def __init__(self, seeker: Seeker, cameras: Sequence[Camera] = ()) -> None:
-        self._seeker, self._cameras = seeker, cameras
+        self._seeker, self._cameras = seeker, facing_their_crossing(cameras)
         self._track: _Track | None = None
+        self._starts: list[Candidate] = []
+
+    def restart(self, view: int, result: Result) -> None:
+        """Search the next moment, trying first the pose that one of the cameras has found by itself."""
+        cameras = self._cameras
+        posed = replace(cameras[view], rotation=result.camera.rotation, source=result.camera.source)
+        found = [Candidate((posed,), (-1 if result.inverted else 1,))]
+        leaders = [found if other == view else [] for other in range(len(cameras))]
+        self._track, self._starts = None, joint_candidates(leaders, cameras, self._seeker.structure.centre)
 
     def follow(self, radiographs: Sequence[Radiograph], progress: Progress | None = None) -> list[Result]:
         """The next moment: an X-ray for each of the tracker's cameras, or one if it has none."""
         return paced(lambda pace: self._follow(radiographs, pace), progress)
 
     def _follow(self, radiographs: Sequence[Radiograph], pace: Pacer) -> list[Result]:
-        cameras, seeker, track, starts = self._cameras, self._seeker, self._track, []
+        cameras, seeker, track, starts = self._cameras, self._seeker, self._track, self._starts
         if len(radiographs) != (len(cameras) or 1):
             raise InputError(
                 f"each X-ray needs one camera, but there are {len(radiographs)} and {len(cameras)}"
             )
-        radiographs = list(map(calibrated, radiographs, cameras)) or radiographs
+        radiographs = list(map(_in_rig, radiographs, cameras, working_distances(cameras))) or radiographs
         calibrations: Sequence[Camera | None] = cameras or [None]
-        if track and all(map(Target.has_geometry_of, track.key_targets, radiographs)):
+        if track and all(map(_has_same_geometry, track.key_targets, radiographs)):
             targets = list(map(Target, radiographs, calibrations, track.key_targets))
             followed = _followed(track.last, Rounds(seeker.structure, targets, pace))
             if still_holds(track.key.judgement, track.key.finalists[0].evidence, followed.evidence):
@@ -53,8 +69,19 @@ class Tracker:
             starts = [track.last]
         targets = list(map(Target, radiographs, calibrations))
         key = seeker.together(targets, pace, starts) if cameras else seeker.alone(targets[0], pace, starts)
-        self._track = _Track(targets, key, key.finalists[0].candidate)
+        self._track, self._starts = _Track(targets, key, key.finalists[0].candidate), []
         return results_of(targets, *key)
+
+
+def _in_rig(radiograph: Radiograph, camera: Camera, working_distance: float | None) -> Radiograph:
+    """The search goes by the detector's distance, which is only a guess where the pixels' size is."""
+    is_usual = working_distance is None or _NEAREST_SEARCHED <= working_distance / camera.sdd <= 1
+    return calibrated(radiograph, camera).with_geometry(sod=None if is_usual else working_distance)
+
+
+def _has_same_geometry(key: Target, radiograph: Radiograph) -> bool:
+    then, now = key.radiograph.unposed_camera(), radiograph.unposed_camera()
+    return then.image_size == now.image_size and np.allclose(then.intrinsics, now.intrinsics)
 
 
 def _followed(last: Candidate, rounds: Rounds) -> Finalist:

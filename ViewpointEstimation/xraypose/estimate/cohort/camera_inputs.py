@@ -8,6 +8,7 @@ import numpy as np
 
 from xraypose.errors import InputError
 from xraypose.geometry.camera import Camera
+from xraypose.geometry.crossing import facing_their_crossing
 from xraypose.geometry.volume import Volume
 from xraypose.io.camera_files import read_camera
 from xraypose.io.files import blaming
@@ -42,34 +43,21 @@ def completed_by(radiograph: Radiograph, start: Camera) -> Radiograph:
 
 
 def calibrations_for(radiographs: Sequence[Radiograph], paths: Sequence[Path], ct: Volume) -> list[Camera]:
-    """A bare matrix of either sign is turned to face the place where the views cross."""
-    cameras = [camera_for(*pair, ct) for pair in zip(radiographs, paths, strict=True)]
-    crossing = _crossing(cameras)
-    return [
-        camera if camera.front_is_known or crossing is None else camera.facing(crossing) for camera in cameras
-    ]
+    return facing_their_crossing([camera_for(*pair, ct) for pair in zip(radiographs, paths, strict=True)])
 
 
-def with_guesses(result: Result, radiograph: Radiograph, calibration: Camera) -> Result:
-    """List as assumed what the calibration's format left out, and nothing else gave."""
-    names = set(radiograph.assumed)
-    if not _borrows_detector(calibration, radiograph):
-        guess = radiograph.assumed.get("pixel_spacing")
-        is_guess = guess and np.isclose(guess[0], calibration.pixel_spacing[0])
-        names = {"pixel_spacing", "sdd"} if is_guess else set()
-    guesses = {name: getattr(result.camera, name) for name in sorted(names)}
-    return replace(result, assumed=result.assumed | guesses)
+def guessed_in(calibration: Camera, radiograph: Radiograph) -> list[str]:
+    """The names of what the calibration's format left out, and nothing else gave."""
+    if _borrows_detector(calibration, radiograph):
+        return sorted(radiograph.assumed)
+    guess = radiograph.assumed.get("pixel_spacing")
+    return ["pixel_spacing", "sdd"] if guess and np.isclose(guess[0], calibration.pixel_spacing[0]) else []
+
+
+def with_guesses(result: Result, names: Sequence[str]) -> Result:
+    return replace(result, assumed=result.assumed | {name: getattr(result.camera, name) for name in names})
 
 
 def _borrows_detector(camera: Camera, radiograph: Radiograph) -> bool:
     """Whether its file had no detector of its own, so that what was assumed still is."""
     return np.allclose(np.abs(camera.intrinsics), np.abs(radiograph.unposed_camera().intrinsics), atol=1e-3)
-
-
-def _crossing(cameras: Sequence[Camera]) -> np.ndarray | None:
-    """The point nearest the rays through the images' middles; None if those are parallel, or there is one."""
-    rays = [camera.ray_from_pixel @ [*np.divide(camera.image_size, 2), 1] for camera in cameras]
-    across = [np.eye(3) - np.outer(ray, ray) / (ray @ ray) for ray in rays]
-    offsets = [each @ camera.source for each, camera in zip(across, cameras, strict=True)]
-    point, _, rank, _ = np.linalg.lstsq(np.vstack(across), np.concatenate(offsets), rcond=0.02)
-    return point if rank == 3 else None

@@ -11,7 +11,13 @@ from PIL import Image
 from xraypose.errors import InputError
 from xraypose.estimate.bones import joints, with_shares
 from xraypose.estimate.classify.classifier import Classifier
-from xraypose.estimate.cohort.camera_inputs import calibrations_for, camera_for, completed_by, with_guesses
+from xraypose.estimate.cohort.camera_inputs import (
+    calibrations_for,
+    camera_for,
+    completed_by,
+    guessed_in,
+    with_guesses,
+)
 from xraypose.estimate.cohort.subject import Batch, Subject
 from xraypose.estimate.estimator import Estimator
 from xraypose.estimate.job import Answer, Job
@@ -74,9 +80,8 @@ class Solver:
             else:
                 found = _results(job, batch, radiographs, cameras, subject.ct, part)
             if cameras:
-                found = {
-                    bone: list(map(with_guesses, each, radiographs, cameras)) for bone, each in found.items()
-                }
+                guesses = list(map(guessed_in, cameras, radiographs))
+                found = {bone: list(map(with_guesses, each, guesses)) for bone, each in found.items()}
             for bone, results in found.items():
                 in_first_view[bone] = results[0]
                 for view, result in enumerate(results):
