@@ -132,10 +132,10 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/view.py
   xraypose/geometry/__init__.py
   xraypose/geometry/camera.py
-  xraypose/geometry/crossing.py
   xraypose/geometry/metrics.py
   xraypose/geometry/projections.py
   xraypose/geometry/resection.py
+  xraypose/geometry/rigs.py
   xraypose/geometry/rotations.py
   xraypose/geometry/samplers.py
   xraypose/geometry/volume.py

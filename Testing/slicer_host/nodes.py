@@ -42,6 +42,14 @@ def load_picture(path):
     return node
 
 
+def load_volume(path):
+    """NRRD, NIfTI or MetaImage, through Slicer's own reader."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", path.stem)
+    node.AddDefaultStorageNode(str(path))
+    assert node.GetStorageNode().ReadData(node)
+    return node
+
+
 def ijk_to_ras(node):
     matrix = vtk.vtkMatrix4x4()
     node.GetIJKToRASMatrix(matrix)

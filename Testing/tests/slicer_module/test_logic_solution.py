@@ -1,10 +1,14 @@
 """What the logic gives the core for regions, views, runs, points and models, and what it keeps."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import slicer
+from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from dicom_writer import write_dicom
 from slicer_host import cases, nodes
@@ -12,9 +16,12 @@ from slicer_host.scene import open_scene, save_scene
 from ViewpointEstimationLib.logic import Packages
 from ViewpointEstimationLib.logic.Classifiers import BUILT_IN
 from ViewpointEstimationLib.logic.Logic import Logic
-from ViewpointEstimationLib.logic.Runs import browserOf
-from xraypose import Estimator, InputError, Result, read_radiograph
+from ViewpointEstimationLib.logic.RadiographSource import browserOf
+from xraypose import Estimator, InputError, Radiograph, Result, export_camera, read_radiograph
+from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.export import FORMATS
+from xraypose.estimate.seeker import Seeker
+from xraypose.estimate.tracker import Tracker
 from xraypose.geometry.metrics import geodesic_degrees
 from xraypose.geometry.volume import transform_points
 from xraypose.io.result_files import write_camera
@@ -42,7 +49,7 @@ def primary(logic):
 def tracked(logic, monkeypatch):
     """Two bones in a run of three frames that Slicer has loaded as one volume. Frame n is at LAO 10 n."""
     frames = np.stack([np.eye(280, 300, dtype=np.uint16) * (number + 1) for number in range(3)])
-    monkeypatch.setattr(Estimator, "track", lambda _, run, __: (at(10 * (f.pixels.max() - 1)) for f in run))
+    monkeypatch.setattr(Tracker, "follow", lambda _, views, __: [at(10 * (views[0].pixels.max() - 1))])
     cases.select(logic)
     logic.parameters.radiograph = slicer.util.addVolumeFromArray(frames, np.diag([-1.5, -1.5, 1, 1]), "run")
     logic.parameters.region = cases.add_label_map(cases.halves(), cases.small_ct().ras_from_ijk)
@@ -133,11 +140,93 @@ def test_a_later_estimate_of_the_whole_ct_leaves_no_stale_bones(tracked, monkeyp
     assert "has changed" in tracked.doubt
 
 
+def test_two_runs_with_cameras_are_tracked_together(logic, monkeypatch, tmp_path):
+    ct, rig = cases.small_ct(), [cases.view(170, 5, 0), cases.view(95, -10, 10)]
+    turns = Rotation.from_rotvec(np.outer(range(3), [1, -0.5, 2]), degrees=True).as_matrix()
+    truths = [Candidate(tuple(rig), (1, 1)).carried(turn, ct.centre).cameras for turn in turns]
+    frames = [[cases.shot(truth[view]).pixels for truth in truths] for view in range(2)]
+    # One is a volume of frames with Autoscoper's camera; the other a sequence with a negated bare matrix.
+    cases.select(logic)
+    volume = np.stack([0 * frames[0][0], *frames[0]])
+    logic.parameters.radiograph = slicer.util.addVolumeFromArray(volume, np.eye(4), "first")
+    logic.radiographs.setFrame(logic.parameters.radiograph, 1)
+    logic.loadCalibration(export_camera(rig[0], "autoscoper", tmp_path, "first").paths[0])
+    first, *rest = map(Image.fromarray, [frames[1][0], *frames[1]])
+    first.save(tmp_path / "second.tif", save_all=True, append_images=rest)
+    logic.loadRun(tmp_path / "second.tif")
+    bare = {"projection": (-rig[1].projection).tolist(), "image_size": [300, 280], "pixel_spacing": [1.5] * 2}
+    (tmp_path / "second.json").write_text(json.dumps(bare))
+    logic.loadCalibration(tmp_path / "second.json")
+    searches, search = [], Seeker.together
+    monkeypatch.setattr(Seeker, "together", lambda *given: searches.append(1) or search(*given))
+
+    blank, *found = logic.track()
+    assert (blank, len(searches)) == ({}, 1)
+    for results, truth in zip(found, truths, strict=True):
+        assert results[""].source == pytest.approx(truth[1].source, abs=1.5)
+
+    def check_the_last_frame():
+        for view, truth in zip(logic.solution.views, truths[2], strict=True):
+            logic.parameters.radiograph = view
+            logic.draw()
+            assert (logic.pose.camera.source, logic.doubt) == (pytest.approx(truth.source, abs=1.5), "")
+        played = logic.outputs.family("tracked")["CT in view 2"]
+        assert np.allclose(matrix_of(played), matrix_of(logic.outputs["ctToRadiograph"]), atol=0.01)
+        in_rig = matrix_of(logic.outputs.family("trackedInRig")["CT"])
+        assert transform_points(in_rig, ct.corners) == pytest.approx(
+            ct.centre + (ct.corners - ct.centre) @ turns[2], abs=0.7
+        )
+
+    browserOf(logic.parameters.radiograph).SetSelectedItemNumber(3)
+    logic.draw()
+    check_the_last_frame()
+    logic.pose.nudge(shift=(4, 0, 9))
+    logic.refine()
+    assert [*logic.solution.frames(0)[3][""].assumed] == ["pixel_spacing", "sdd"]
+    save_scene(tmp_path / "scene.mrb")
+    open_scene(tmp_path / "scene.mrb")
+    check_the_last_frame()
+
+
+def test_runs_of_unlike_lengths_are_not_tracked_together(logic, tmp_path):
+    write_camera(tmp_path / "camera.json", cases.view(0))
+    cases.select(logic)
+    for name, count in (("long", 3), ("short", 2)):
+        frames = np.stack([np.eye(280, 300)] * count)
+        logic.parameters.radiograph = slicer.util.addVolumeFromArray(frames, np.eye(4), name)
+        logic.loadCalibration(tmp_path / "camera.json")
+    with pytest.raises(InputError, match="long has 3, short has 2"):
+        logic.track()
+
+
+def test_a_spacing_that_autoscopers_camera_lacks_can_be_given_afterwards(logic, tmp_path):
+    film = cases.select(logic, Radiograph(np.eye(280, 300)))
+    logic.loadCalibration(export_camera(cases.view(0), "autoscoper", tmp_path, "cam").paths[0])
+    assert logic.radiographs.guessed(film) == ["pixel_spacing", "sdd"]
+    logic.radiographs.correct(film, pixel_spacing=(1.5, 1.5))
+    distances = logic.radiographs.calibration(film).sdd, logic.radiographs.radiograph(film).sdd
+    assert (distances, logic.radiographs.guessed(film)) == (pytest.approx((1050, 1050)), [])
+
+
+@pytest.mark.parametrize("suffix", ["nrrd", "nii.gz", "mha"])
+@pytest.mark.parametrize(("spacing", "read"), [((1, 1), None), ((0.5, 1), (0.5, 1))])
+def test_a_flat_volume_file_has_the_command_lines_spacing(logic, tmp_path, suffix, spacing, read):
+    image, path = sitk.GetImageFromArray(np.eye(20, dtype=np.float32)), tmp_path / f"film.{suffix}"
+    image.SetSpacing(spacing)
+    sitk.WriteImage(image, path)
+    loaded = logic.loadRadiograph(path), nodes.load_volume(path)
+    found = [read_radiograph(path), *map(logic.radiographs.radiograph, loaded)]
+    assert [each.pixel_spacing for each in found] == [read] * 3
+
+
 def test_a_dicom_run_keeps_its_geometry(logic, tmp_path):
     frames = np.random.default_rng(0).integers(0, 999, (3, 20, 24), np.uint16)
     tags = {"Modality": "XA", "ImagerPixelSpacing": [0.4, 0.3], "DistanceSourceToDetector": 1200}
     proxy = logic.loadRun(write_dicom(tmp_path / "run.dcm", frames, **tags))
-    read = [radiograph for _, radiograph in logic.runs.frames(proxy)]
+    read = []
+    for frame in range(3):
+        browserOf(proxy).SetSelectedItemNumber(frame)
+        read.append(logic.radiographs.radiograph(proxy))
     expected = [read_radiograph(tmp_path / "run.dcm", frame).pixels for frame in range(3)]
     assert np.array_equal([each.pixels for each in read], expected)
     assert {(each.pixel_spacing, each.sdd) for each in read} == {((0.3, 0.4), 1200)}

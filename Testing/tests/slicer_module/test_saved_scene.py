@@ -13,7 +13,7 @@ import slicer
 from slicer_host import nodes
 from slicer_host.scene import open_scene
 from ViewpointEstimationLib.logic.Logic import Logic
-from ViewpointEstimationLib.logic.Runs import browserOf
+from ViewpointEstimationLib.logic.RadiographSource import browserOf
 
 pytestmark = pytest.mark.full
 

@@ -178,14 +178,19 @@ class Logic(Work):
             raise InputError("give two or more X-rays their cameras first")
         with self._solving(progress, *views) as solver:
             solver.together(views)
-        return self._allResults()
+        return [self.solution.results(view) for view in range(len(views))]
 
     def track(self, progress: Progress = ignore_progress) -> list[Results]:
-        """Follow the pose through the selected run. Returns each frame's results, by bone."""
-        with self._solving(progress) as solver:
-            solver.track(self.runs)
-            self.runs.publish(self.parameters.radiograph, frames := self._allResults())
-        return frames
+        """Follow the pose through the selected run. Returns each of its frames' results, by bone.
+
+        If it has a calibration, it is tracked together with all the other X-rays that have one.
+        """
+        selected, rig = self.parameters.radiograph, self.radiographs.calibratedNodes
+        views = rig if selected in rig else [selected]
+        with self._solving(progress, *views) as solver:
+            solver.track(self.runs, views)
+            self._publishRun()
+        return self.solution.frames(views.index(selected))
 
     def export(self, to: str, folder: str | Path, progress: Progress = ignore_progress) -> Exported:
         """Write the pose that is shown, in one of `xraypose.estimate.export.FORMATS`."""
@@ -259,11 +264,12 @@ class Logic(Work):
         with self._solving(progress) as solver:
             solver.fromStart(solve)
             if self.parameters.resultIsRun:
-                self.runs.publish(self.parameters.radiograph, self._allResults())
+                self._publishRun()
         return self.pose.required()
 
-    def _allResults(self) -> list[Results]:
-        return [self.solution.results(image) for image in range(len(self.solution))]
+    def _publishRun(self) -> None:
+        views = self.solution.views
+        self.runs.publish(views, [self.solution.frames(view) for view in range(len(views))])
 
     @contextmanager
     def _solving(self, progress: Progress, *inputs: Node) -> Iterator[Solver]:

@@ -36,6 +36,8 @@ FAMILIES = {
     "viewBeam": (_MODEL, "{} beam"),
     "tracked": (_TRANSFORM, "Tracked {} to radiograph"),
     "trackedSequence": ("vtkMRMLSequenceNode", "Tracked {} to radiograph, every frame"),
+    "trackedInRig": (_TRANSFORM, "Tracked {} to calibration"),
+    "trackedInRigSequence": ("vtkMRMLSequenceNode", "Tracked {} to calibration, every frame"),
 }
 """Outputs of which there is one for each bone or view."""
 

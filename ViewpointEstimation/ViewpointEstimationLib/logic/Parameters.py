@@ -75,6 +75,7 @@ class Parameters:
     resultRegion = Reference()
     resultImageCount = Setting(0)
     resultIsRun = Setting(False)
+    resultRunViewCount = Setting(1)
     shownImage = Setting(0)
     shownBone = Setting("")
     candidate = Setting(0)

@@ -13,6 +13,7 @@ from ViewpointEstimationLib.logic.Parameters import Node, Parameters
 from ViewpointEstimationLib.logic.ParentTransform import ParentTransform
 from ViewpointEstimationLib.logic.RadiographNotes import RadiographNotes, withTuples
 from xraypose.errors import InputError
+from xraypose.estimate.cohort.camera_inputs import guessed_in
 from xraypose.estimate.rig import calibrated
 from xraypose.geometry.camera import Camera
 from xraypose.io.files import blaming
@@ -61,10 +62,13 @@ class RadiographInput:
     def correct(self, node: Node, **geometry: Any) -> None:
         """Give sdd, sod, pixel_spacing, principal_point or mirrored. None takes a correction back."""
         self.radiograph(node).with_geometry(**geometry)  # refuses impossible values
-        given = {
-            name: np.asarray(value).tolist() for name, value in (self.corrections(node) | geometry).items()
-        }
-        self._notes.write(node, "corrections", {name: v for name, v in given.items() if v is not None})
+        scales = [name for name in ("pixel_spacing", "sdd") if geometry.get(name) is not None]
+        if scales and set(scales) <= set(self.guessed(node)):
+            # The camera gave the rays, so either of the two settles the other.
+            camera = self.calibration(node)
+            scale = np.ravel(geometry[scales[0]])[0] / np.ravel(getattr(camera, scales[0]))[0]
+            self.calibrate(node, replace(camera, pixel_spacing=scale * np.array(camera.pixel_spacing)))
+        self._give(node, geometry)
 
     @property
     def calibratedNodes(self) -> list[Node]:
@@ -75,14 +79,27 @@ class RadiographInput:
             raise InputError(f"{node.GetName()}: this X-ray has no camera")
         return camera_from_json(content)
 
+    def guessed(self, node: Node) -> list[str]:
+        """The names of what its camera's file left out, and nothing else gave."""
+        return self._notes.read(node, "guessed", [])
+
     def calibrate(self, node: Node, camera: Camera | None) -> None:
         """Give the X-ray its camera in a rig, and with it that camera's geometry. None takes both back."""
-        geometry = dict.fromkeys(_CALIBRATED)
-        if camera is not None:
-            radiograph = calibrated(self.radiograph(node), camera)
-            geometry = {name: getattr(radiograph, name) for name in _CALIBRATED}
-        self.correct(node, **geometry)
-        self._notes.write(node, "camera", camera and camera_to_json(camera))
+        radiograph = camera and calibrated(self.radiograph(node), camera)
+        if camera is None or node in self.calibratedNodes:
+            self._give(node, dict.fromkeys(_CALIBRATED))
+        self._notes.write(node, "guessed", guessed_in(camera, self.radiograph(node)) if camera else [])
+        # Which way a bare matrix looks, and so its mirror, is known only when the other views are.
+        unknown = {"mirrored": None} if camera and not camera.front_is_known else {}
+        if radiograph:
+            self._give(node, {name: getattr(radiograph, name) for name in _CALIBRATED} | unknown)
+        self._notes.write(node, "camera", camera and camera_to_json(camera) | unknown)
+
+    def moveCalibration(self, node: Node, heir: Node) -> None:
+        if node in self.calibratedNodes:
+            self.calibrate(heir, self.calibration(node))
+            self._notes.write(heir, "guessed", self.guessed(node))
+            self.calibrate(node, None)
 
     def frameCount(self, node: Node) -> int:
         """Of a run that was loaded as one volume, a frame to a slice. A sequence's proxy has one."""
@@ -102,6 +119,12 @@ class RadiographInput:
         setPicture(node, radiograph.pixels, flatFromIjk(radiograph.pixel_spacing or (1.0, 1.0)))
         self._notes.rememberHeader(node, radiograph)
         return node
+
+    def _give(self, node: Node, geometry: dict[str, Any]) -> None:
+        given = {
+            name: np.asarray(value).tolist() for name, value in (self.corrections(node) | geometry).items()
+        }
+        self._notes.write(node, "corrections", {name: v for name, v in given.items() if v is not None})
 
     def _read(self, node: Node, frame: int, parent: ParentTransform) -> Radiograph:
         voxels = voxelsOf(node)[frame]

@@ -1,5 +1,6 @@
 """The file that a radiograph node was loaded from. It holds the header, which Slicer does not keep."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,11 +23,22 @@ _COMPARED_PIXELS_ACROSS = 700
 _SAME_WITHIN = 0.02
 
 
+def browserOf(node: Node) -> Node:
+    """The sequence browser that plays this node, if there is one."""
+    browsers = slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode") if node else []
+    return next((browser for browser in browsers if browser.GetSequenceNode(node)), None)
+
+
+def showFrame(views: Iterable[Node], frame: int) -> None:
+    for browser in filter(None, map(browserOf, views)):
+        browser.SetSelectedItemNumber(frame)
+
+
 def sequenceFrame(node: Node) -> tuple[Node, int] | None:
     """If the node is a sequence's proxy, the node in the sequence that it shows, and the number of that."""
-    for browser in slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode"):
+    if browser := browserOf(node):
         sequence, frame = browser.GetSequenceNode(node), browser.GetSelectedItemNumber()
-        if sequence is not None and 0 <= frame < sequence.GetNumberOfDataNodes():
+        if 0 <= frame < sequence.GetNumberOfDataNodes():
             return sequence.GetNthDataNode(frame), frame
     return None
 

@@ -1,6 +1,6 @@
 """Fluoroscopy runs as Slicer's sequences: their frames in, and a transform for each frame out."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,9 +11,11 @@ from ViewpointEstimationLib.logic.Images import flatFromIjk, flatFromRas
 from ViewpointEstimationLib.logic.Outputs import Outputs, addNode
 from ViewpointEstimationLib.logic.Parameters import Node
 from ViewpointEstimationLib.logic.RadiographInput import RadiographInput
+from ViewpointEstimationLib.logic.RadiographSource import browserOf
 from ViewpointEstimationLib.logic.Tables import fillTable
 from ViewpointEstimationLib.logic.Transforms import setMatrix
 from xraypose.errors import InputError
+from xraypose.geometry.rigs import facing_their_crossing, rig_from_ras
 from xraypose.io.files import blaming
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.radiograph_file import RadiographFile, read_radiograph
@@ -22,12 +24,8 @@ from xraypose.io.xray_search import by_number, xrays_among
 from xraypose.threads import Progress
 
 Frame = Callable[[], Radiograph]
-
-
-def browserOf(node: Node) -> Node:
-    """The sequence browser that plays this node, if there is one."""
-    browsers = slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode") if node else []
-    return next((browser for browser in browsers if browser.GetSequenceNode(node)), None)
+Frames = Sequence[Mapping[str, Result]]
+"""The results of one view of a run: for each frame, by bone."""
 
 
 def framesIn(path: Path) -> list[Frame]:
@@ -92,56 +90,85 @@ class Runs:
         browser.SetSelectedItemNumber(firstIndex)
         return proxy
 
+    def sharedFrameCount(self, views: Sequence[Node]) -> int:
+        """Refuses views that cannot be stepped through together."""
+        counts = {view: self.frameCount(view) for view in views}
+        if max(counts.values()) < 2:
+            raise InputError("choose an X-ray that has several frames first")
+        if len(set(counts.values())) > 1:
+            each = ", ".join(f"{view.GetName()} has {count}" for view, count in counts.items())
+            raise InputError(f"X-rays with cameras are tracked together and need as many frames, but {each}")
+        for view in views:
+            if (browser := browserOf(view)) and not _keepsStep(browser.GetSequenceNode(view), browser):
+                raise InputError(f"{view.GetName()}: make its sequence the master sequence of its browser")
+        return counts[views[0]]
+
     def asSequence(self, node: Node, progress: Progress) -> Node:
         """The node if it is a sequence's proxy, or else the proxy of a new sequence of its slices."""
-        if self.frameCount(node) < 2:
-            raise InputError("choose an X-ray that has several frames first")
         if browserOf(node):
             return node
         frames = [
             partial(self._radiographs.radiograph, node, frame) for frame in range(self.frameCount(node))
         ]
-        return self.add(frames, f"{node.GetName()} run", progress)
+        proxy = self.add(frames, f"{node.GetName()} run", progress)
+        self._radiographs.moveCalibration(node, proxy)
+        return proxy
 
-    def frames(self, proxy: Node) -> Iterator[tuple[int, Radiograph]]:
-        """Steps the browser through the frames that can be read, and yields each with its number."""
-        browser = browserOf(proxy)
-        if browser.GetSequenceNode(proxy) is not browser.GetMasterSequenceNode():
-            raise InputError("the X-ray's sequence must be the master sequence of its browser")
-        for index in range(self.frameCount(proxy)):
-            browser.SetSelectedItemNumber(index)
-            if radiograph := unlessRefused(partial(self._radiographs.radiograph, proxy)):
-                yield index, radiograph
-
-    def publish(self, proxy: Node, frames: Sequence[Mapping[str, Result]]) -> None:
-        """For each bone, a sequence of transforms that the run's browser plays; and a table of verdicts."""
-        browser = browserOf(proxy)
-        master, transform = browser.GetMasterSequenceNode(), slicer.vtkMRMLLinearTransformNode()
-        bones = {bone or "CT": bone for results in frames for bone in results}
-        for old in self._outputs.family("trackedSequence").values():
-            for each in slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode"):
-                if each.IsSynchronizedSequenceNode(old):
-                    each.RemoveSynchronizedSequenceNode(old.GetID())
-        proxies = self._outputs.makeFamily("tracked", bones)
-        for name, sequence in self._outputs.makeFamily("trackedSequence", bones).items():
-            sequence.RemoveAllDataNodes()
-            sequence.SetIndexName(master.GetIndexName())
-            sequence.SetIndexUnit(master.GetIndexUnit())
-            sequence.SetIndexType(master.GetIndexType())
-            for index, result in _ofBone(frames, bones[name]):
-                setMatrix(transform, flatFromRas(result.camera))
-                sequence.SetDataNodeAtValue(transform, master.GetNthIndexValue(index))
-            _play(browser, sequence, proxies[name])
+    def publish(self, views: Sequence[Node], runs: Sequence[Frames]) -> None:
+        """For each view and bone, transforms that the view's browser plays; and a table of verdicts."""
+        bones = {bone or "CT": bone for results in runs[0] for bone in results}
+        toRadiograph, toCalibration = {}, {}
+        for number, (view, frames) in enumerate(zip(views, runs, strict=True), 1):
+            for name, bone in bones.items():
+                matrices = {index: flatFromRas(result.camera) for index, result in _ofBone(frames, bone)}
+                toRadiograph[name + f" in view {number}" * (len(views) > 1)] = browserOf(view), matrices
+        if views[0] in self._radiographs.calibratedNodes:
+            camera = facing_their_crossing([self._radiographs.calibration(view) for view in views])[0]
+            for name, bone in bones.items():
+                matrices = {
+                    index: rig_from_ras(camera, each.camera) for index, each in _ofBone(runs[0], bone)
+                }
+                toCalibration[name] = browserOf(views[0]), matrices
+        self._publishTransforms("tracked", toRadiograph)
+        self._publishTransforms("trackedInRig", toCalibration)
         rows = [
             {"Frame": index, "Bone": name, "Verdict": result.verdict, "Confidence": result.confidence}
             | dict(zip(("LAO", "Cranial", "Roll"), result.camera.c_arm_angles, strict=True))
             for name, bone in bones.items()
-            for index, result in _ofBone(frames, bone)
+            for index, result in _ofBone(runs[0], bone)
         ]
         fillTable(self._outputs.make("frames"), rows)
 
+    def _publishTransforms(self, role: str, played: Mapping[str, tuple[Node, dict[int, np.ndarray]]]) -> None:
+        """`played` has, by name, a browser and the matrices of its frames."""
+        for old in self._outputs.family(f"{role}Sequence").values():
+            for each in slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode"):
+                if each.IsSynchronizedSequenceNode(old):
+                    each.RemoveSynchronizedSequenceNode(old.GetID())
+        proxies, transform = self._outputs.makeFamily(role, played), slicer.vtkMRMLLinearTransformNode()
+        for name, sequence in self._outputs.makeFamily(f"{role}Sequence", played).items():
+            browser, matrices = played[name]
+            master = browser.GetMasterSequenceNode()
+            sequence.RemoveAllDataNodes()
+            sequence.SetIndexName(master.GetIndexName())
+            sequence.SetIndexUnit(master.GetIndexUnit())
+            sequence.SetIndexType(master.GetIndexType())
+            for index, matrix in matrices.items():
+                setMatrix(transform, matrix)
+                sequence.SetDataNodeAtValue(transform, master.GetNthIndexValue(index))
+            _play(browser, sequence, proxies[name])
 
-def _ofBone(frames: Iterable[Mapping[str, Result]], bone: str) -> list[tuple[int, Result]]:
+
+def _keepsStep(sequence: Node, browser: Node) -> bool:
+    """Whether the browser's item numbers are also the sequence's."""
+    own, masters = (
+        [each.GetNthIndexValue(index) for index in range(each.GetNumberOfDataNodes())]
+        for each in (sequence, browser.GetMasterSequenceNode())
+    )
+    return own == masters
+
+
+def _ofBone(frames: Frames, bone: str) -> list[tuple[int, Result]]:
     return [(index, results[bone]) for index, results in enumerate(frames) if results]
 
 

@@ -10,7 +10,7 @@ from ViewpointEstimationLib.logic.Outputs import Outputs
 from ViewpointEstimationLib.logic.Parameters import Node, Parameters
 from ViewpointEstimationLib.logic.Pose import Pose
 from ViewpointEstimationLib.logic.RadiographInput import RadiographInput
-from ViewpointEstimationLib.logic.RadiographSource import sequenceFrame
+from ViewpointEstimationLib.logic.RadiographSource import sequenceFrame, showFrame
 from ViewpointEstimationLib.logic.SolutionNodes import drawBoneTransforms, drawJoints, drawViews
 from xraypose.errors import InputError
 from xraypose.geometry.volume import Volume
@@ -39,7 +39,7 @@ class Solution:
         self._radiographs, self._pose = radiographs, pose
 
     def __len__(self) -> int:
-        """The number of views or frames."""
+        """The number of images: the views of the first frame, then those of the next, and so on."""
         return self._parameters.resultImageCount if self._parameters.resultCt else 0
 
     def results(self, image: int | None = None) -> Results:
@@ -49,9 +49,18 @@ class Solution:
 
     @property
     def views(self) -> list[Node]:
-        """The X-rays, with None for one that was deleted. A run has one."""
-        count = 1 if self._parameters.resultIsRun else len(self)
-        return [self._parameters.node.GetNodeReference(f"resultView{view}") for view in range(count)]
+        """The X-rays or runs, with None for one that was deleted."""
+        node = self._parameters.node
+        return [node.GetNodeReference(f"resultView{view}") for view in range(self._viewCount)]
+
+    @property
+    def frame(self) -> int:
+        """The one that is shown; 0 unless a run was tracked."""
+        return self._parameters.shownImage // self._viewCount
+
+    def frames(self, view: int) -> list[Results]:
+        """One view's results in every frame."""
+        return [self.results(image) for image in range(view, len(self), self._viewCount)]
 
     def keep(
         self,
@@ -71,6 +80,7 @@ class Solution:
             for index, view in enumerate(views):
                 parameters.node.SetNodeReferenceID(f"resultView{index}", view.GetID())
             parameters.resultImageCount, parameters.resultIsRun = len(images), isRun
+            parameters.resultRunViewCount = len(views)
             parameters.resultCt, parameters.resultRegion = ctNode, region
             parameters.resultCtCorners = ct.corners.tolist()
             parameters.shownImage = self._selectedImage() or 0
@@ -83,16 +93,18 @@ class Solution:
         return (
             self._pose.result is not None
             and (parameters.resultIsRun or len(self) == 1)
+            and None not in self.views
             and (parameters.ct, parameters.region) == (parameters.resultCt, parameters.resultRegion)
             and self._selectedImage() == parameters.shownImage
             and self._radiographs.fingerprint(parameters.radiograph) == parameters.resultFingerprint
             and np.allclose(ct.corners, np.array(parameters.resultCtCorners), 0, 0.01)
         )
 
-    def amend(self, result: Result) -> None:
-        parameters = self._parameters
-        results = self.results() | {parameters.shownBone: result}
-        self._store(parameters.shownImage, Image(results, parameters.resultFingerprint))
+    def amend(self, results: Sequence[Result]) -> None:
+        """Replace the shown bone's result in each view of the shown frame."""
+        for image, result in enumerate(results, self.frame * self._viewCount):
+            amended = self.results(image) | {self._parameters.shownBone: result}
+            self._store(image, Image(amended, self._stored(image)["fingerprint"]))
         self._drawJoints()
         self.show()
 
@@ -101,7 +113,9 @@ class Solution:
         parameters, results, views = self._parameters, self.results(), self.views
         if bone is not None and bone not in results:
             raise InputError(f"there is no result for {bone!r}")
-        node = views[0 if parameters.resultIsRun else parameters.shownImage]
+        node = views[parameters.shownImage % len(views)]
+        if parameters.resultIsRun and len(views) > 1:
+            showFrame(views, self.frame)
         if not results or node is None:
             parameters.result = None
             return
@@ -110,7 +124,7 @@ class Solution:
         parameters.resultFingerprint = self._stored(parameters.shownImage)["fingerprint"]
         self._pose.publish(results[bone], node, self._radiographs.radiograph(node))
         drawBoneTransforms(self._outputs, {} if WHOLE_CT in results else results)
-        together = enumerate(views if len(views) > 1 else [])
+        together = enumerate(views if len(views) > 1 else [], self.frame * len(views))
         drawViews(self._outputs, [(view, self.results(index)[bone]) for index, view in together if view])
 
     def followSelection(self) -> None:
@@ -119,6 +133,10 @@ class Solution:
             self._parameters.shownImage = image or 0
             self.show()
 
+    @property
+    def _viewCount(self) -> int:
+        return self._parameters.resultRunViewCount if self._parameters.resultIsRun else len(self)
+
     def _selectedImage(self) -> int | None:
         node, views = self._parameters.radiograph, self.views
         if node is None or node not in views:
@@ -126,12 +144,12 @@ class Solution:
         if not self._parameters.resultIsRun:
             return views.index(node)
         shown = sequenceFrame(node)
-        return shown[1] if shown and shown[1] < len(self) else None
+        image = shown[1] * len(views) + views.index(node) if shown else len(self)
+        return image if image < len(self) else None
 
     def _drawJoints(self) -> None:
         """Views that were solved together share their joints."""
-        isRun = self._parameters.resultIsRun
-        drawJoints(self._outputs, [self.results(index) for index in range(len(self) if isRun else 1)], isRun)
+        drawJoints(self._outputs, self.frames(0), self._parameters.resultIsRun)
 
     def _store(self, index: int, image: Image) -> None:
         results = {bone: result_to_json(result) for bone, result in image.results.items()}

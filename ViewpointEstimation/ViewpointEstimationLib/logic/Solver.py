@@ -1,20 +1,25 @@
 """Asking the core for poses, of the whole CT or of each bone, and keeping what it answers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from ViewpointEstimationLib.logic.Classifiers import Classifiers
 from ViewpointEstimationLib.logic.CtInput import CtInput
 from ViewpointEstimationLib.logic.Parameters import Node, Parameters
 from ViewpointEstimationLib.logic.RadiographInput import RadiographInput
+from ViewpointEstimationLib.logic.RadiographSource import browserOf, showFrame
 from ViewpointEstimationLib.logic.Regions import Regions
-from ViewpointEstimationLib.logic.Runs import Runs, browserOf
-from ViewpointEstimationLib.logic.Solution import WHOLE_CT, Image, Results, Solution
+from ViewpointEstimationLib.logic.Runs import Runs, unlessRefused
+from ViewpointEstimationLib.logic.Solution import WHOLE_CT, Image, Solution
 from xraypose.errors import InputError
 from xraypose.estimate.bones import with_shares
+from xraypose.estimate.cohort.camera_inputs import with_guesses
 from xraypose.estimate.estimator import Estimator
+from xraypose.estimate.tracker import Tracker
+from xraypose.geometry.camera import Camera
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result
-from xraypose.threads import Progress
+from xraypose.threads import Progress, part_of
 
 
 class Solver:
@@ -34,7 +39,7 @@ class Solver:
         self._ctNode, self._node, self._region = parameters.ct, parameters.radiograph, parameters.region
         if self._ctNode is not None and self._ctNode is self._node:
             raise InputError("the CT and the X-ray are the same volume")
-        if browser := browserOf(self._node):
+        for browser in filter(None, map(browserOf, [self._node, *radiographs.calibratedNodes])):
             browser.SetPlaybackActive(False)
         self._whole = ct.estimator(self._ctNode, progress)
         self._bones = self._region and regions.estimator(self._whole.ct, self._region, progress)
@@ -61,56 +66,72 @@ class Solver:
         radiograph, fingerprint = self._read(self._node)
         shown = self._parameters.shownBone
         if shown in self._estimators and self._solution.canAmend(self._whole.ct):
-            result = solve(self._estimators[shown], radiograph, self._progress)
+            estimator, views = self._estimators[shown], self._solution.views
+            if len(views) == 1:
+                results = [solve(estimator, radiograph, self._progress)]
+            else:
+                tracker = estimator.tracker(self._cameras(views))
+                alone = solve(estimator, radiograph, part_of(self._progress, 0, 0.4))
+                tracker.restart(views.index(self._node), alone)
+                showFrame(views, self._solution.frame)
+                images = self._moment({shown: tracker}, views, part_of(self._progress, 0.4, 1))
+                results = [image.results[shown] for image in images]
             self._select()
-            self._solution.amend(result)
+            self._solution.amend(results)
         else:
-            results = {bone: solve(estimator, radiograph, report) for bone, estimator, report in self._each()}
-            self._keep([Image(results, fingerprint)], [self._node])
+            byBone = {
+                bone: solve(estimator, radiograph, report)
+                for bone, estimator, report in with_shares(self._estimators, self._progress)
+            }
+            self._keep([Image(byBone, fingerprint)], [self._node])
 
     def together(self, views: Sequence[Node]) -> None:
-        radiographs, fingerprints = zip(*map(self._read, views), strict=True)
-        cameras = [self._radiographs.calibration(view) for view in views]
-        found = {
-            bone: estimator.estimate_together(radiographs, cameras, report)
-            for bone, estimator, report in self._each()
-        }
-        images = [
-            Image({bone: results[view] for bone, results in found.items()}, fingerprint)
-            for view, fingerprint in enumerate(fingerprints)
-        ]
+        images = self._moment(self._trackers(views), views, self._progress)
         self._node = self._node if self._node in views else views[0]
         self._keep(images, views)
 
-    def track(self, runs: Runs) -> None:
-        self._node = proxy = runs.asSequence(self._node, self._progress)
-        self._parameters.radiograph = proxy
-        count = runs.frameCount(proxy)
-        results: list[Results] = [{} for _ in range(count)]
-        fingerprints, frame = [0] * count, 0
+    def track(self, runs: Runs, views: Sequence[Node]) -> None:
+        """Of one run, or of several that have cameras. The selected X-ray is one of them."""
+        count, selected = runs.sharedFrameCount(views), views.index(self._node)
+        views = [runs.asSequence(view, self._progress) for view in views]
+        self._node = self._parameters.radiograph = views[selected]
+        trackers, images, solved = self._trackers(views), list[Image](), []
+        for frame in range(count):
 
-        def frames() -> Iterator[Radiograph]:
-            nonlocal frame
-            for frame, radiograph in runs.frames(proxy):
-                fingerprints[frame] = self._radiographs.fingerprint(proxy)
-                yield radiograph
-
-        for bone, estimator, report in self._each():
-
-            def reportFrame(done: float, _: str, report: Progress = report) -> None:
-                report((frame + done) / count, f"Frame {frame + 1} of {count}")
-                if runs.frameCount(proxy) != count or proxy.GetScene() is None:
+            def report(done: float, _: str, frame: int = frame) -> None:
+                self._progress((frame + done) / count, f"Frame {frame + 1} of {count}")
+                if any(view.GetScene() is None or runs.frameCount(view) != count for view in views):
                     raise InputError("the run was changed while it was being tracked")
 
-            for result in estimator.track(frames(), reportFrame):
-                results[frame][bone] = result
-        if not any(results):
+            report(0, "")
+            showFrame(views, frame)
+            if all(unlessRefused(partial(self._radiographs.radiograph, view)) for view in views):
+                images += self._moment(trackers, views, report)
+                solved.append(frame)
+            else:
+                images += [Image({}, 0)] * len(views)
+        if not solved:
             raise InputError("every frame of the run is blank")
-        next(runs.frames(proxy))  # back to the first frame
-        self._keep(list(map(Image, results, fingerprints)), [proxy], isRun=True)
+        showFrame(views, solved[0])
+        self._keep(images, views, isRun=True)
 
-    def _each(self) -> Iterator[tuple[str, Estimator, Progress]]:
-        return with_shares(self._estimators, self._progress)
+    def _cameras(self, views: Sequence[Node]) -> list[Camera]:
+        """None for a lone X-ray that has no camera."""
+        if len(views) == 1 and views[0] not in self._radiographs.calibratedNodes:
+            return []
+        return [self._radiographs.calibration(view) for view in views]
+
+    def _trackers(self, views: Sequence[Node]) -> dict[str, Tracker]:
+        return {bone: each.tracker(self._cameras(views)) for bone, each in self._estimators.items()}
+
+    def _moment(self, trackers: dict[str, Tracker], views: Sequence[Node], progress: Progress) -> list[Image]:
+        """What the views now show, solved together."""
+        radiographs, fingerprints = zip(*map(self._read, views), strict=True)
+        images = [Image({}, fingerprint) for fingerprint in fingerprints]
+        for bone, tracker, report in with_shares(trackers, progress):
+            for view, image, result in zip(views, images, tracker.follow(radiographs, report), strict=True):
+                image.results[bone] = with_guesses(result, self._radiographs.guessed(view))
+        return images
 
     def _read(self, node: Node) -> tuple[Radiograph, int]:
         return self._radiographs.radiograph(node), self._radiographs.fingerprint(node)

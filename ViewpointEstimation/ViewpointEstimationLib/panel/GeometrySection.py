@@ -73,7 +73,7 @@ class GeometrySection(Section):
         for field, boxes in self.boxes.items():
             for box, value in zip(boxes, self._values(field), strict=True):
                 Controls.setQuietly(box, "value", round(value, box.decimals))
-            if field in radiograph.assumed:
+            if field in (*radiograph.assumed, *radiographs.guessed(node)):
                 self.origins[field].text = Controls.styled("assumed", Controls.WARNING_COLOUR, bold=True)
             else:
                 self.origins[field].text = Controls.styled("given" if field in corrections else "read")

@@ -5,13 +5,14 @@ from collections import Counter
 import qt
 
 from ViewpointEstimationLib.logic.Layout import showLayout
-from ViewpointEstimationLib.logic.Runs import browserOf
+from ViewpointEstimationLib.logic.RadiographSource import browserOf
 from ViewpointEstimationLib.panel import Controls
 from ViewpointEstimationLib.panel.Section import Section
 
 _EXPLANATION = (
     "Select a sequence or a volume of frames as the X-ray, or load one here. "
-    "Tracking gives a transform that plays with the frames."
+    "Tracking gives a transform that plays with the frames. "
+    "Runs that have their cameras, under Several views, are tracked together."
 )
 
 

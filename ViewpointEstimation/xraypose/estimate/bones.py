@@ -12,7 +12,7 @@ from xraypose.estimate.estimator import Estimator
 from xraypose.geometry.volume import Volume
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result, Verdict
-from xraypose.threads import Progress, ignore_progress, part_of
+from xraypose.threads import Progress, Value, ignore_progress, part_of
 
 _SCALE = {"sdd", "pixel_spacing"}
 _WORST_FIRST: tuple[Verdict, ...] = ("failed", "ambiguous", "reliable")
@@ -56,12 +56,10 @@ class BoneEstimator:
         return results
 
 
-def with_shares(
-    estimators: Mapping[str, Estimator], progress: Progress
-) -> Iterator[tuple[str, Estimator, Progress]]:
-    """Each bone's name and estimator, with its share of the progress."""
-    for index, (bone, estimator) in enumerate(estimators.items()):
-        yield bone, estimator, part_of(progress, index / len(estimators), (index + 1) / len(estimators), bone)
+def with_shares(by_bone: Mapping[str, Value], progress: Progress) -> Iterator[tuple[str, Value, Progress]]:
+    """Each bone's name and its estimator or tracker, with its share of the progress."""
+    for index, (bone, value) in enumerate(by_bone.items()):
+        yield bone, value, part_of(progress, index / len(by_bone), (index + 1) / len(by_bone), bone)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from xraypose.estimate.seeker import Finding, Seeker
 from xraypose.estimate.target import Target
 from xraypose.estimate.verdict import Finalist, still_holds
 from xraypose.geometry.camera import Camera
-from xraypose.geometry.crossing import facing_their_crossing, working_distances
+from xraypose.geometry.rigs import facing_their_crossing, working_distances
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result
 from xraypose.threads import Progress

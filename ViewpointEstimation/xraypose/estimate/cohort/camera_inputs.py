@@ -8,7 +8,7 @@ import numpy as np
 
 from xraypose.errors import InputError
 from xraypose.geometry.camera import Camera
-from xraypose.geometry.crossing import facing_their_crossing
+from xraypose.geometry.rigs import facing_their_crossing
 from xraypose.geometry.volume import Volume
 from xraypose.io.camera_files import read_camera
 from xraypose.io.files import blaming

@@ -23,6 +23,7 @@ from xraypose.estimate.estimator import Estimator
 from xraypose.estimate.job import Answer, Job
 from xraypose.estimate.tracker import Tracker
 from xraypose.geometry.camera import Camera
+from xraypose.geometry.rigs import rig_from_ras
 from xraypose.geometry.volume import Volume
 from xraypose.io.files import blaming
 from xraypose.io.overlay import PANEL_SIDE, draw_overlay, panel_camera, png_of, shown_box
@@ -89,8 +90,7 @@ class Solver:
                     overlay = png_of(overlay_of(estimators[bone], radiographs[view], result, bool(job.run)))
                     about: dict[str, Any] = {"bone": bone or None}
                     if cameras:
-                        pose = np.linalg.solve(cameras[view].camera_from_ras, result.camera.camera_from_ras)
-                        about["calibration_from_ras"] = pose.tolist()
+                        about["calibration_from_ras"] = rig_from_ras(cameras[view], result.camera).tolist()
                     answers.append(Answer(view, f".{bone}" * (subject.count > 1), result, overlay, about))
         pairs = joints(in_first_view)
         for answer in answers:

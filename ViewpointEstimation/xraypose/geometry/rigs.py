@@ -1,4 +1,4 @@
-"""The place at which cameras that are calibrated to each other look."""
+"""Cameras that are calibrated to each other: where they look, and where the CT lies among them."""
 
 from collections.abc import Sequence
 
@@ -32,3 +32,8 @@ def working_distances(cameras: Sequence[Camera]) -> list[float | None]:
     point = crossing(cameras)
     point = np.zeros(3) if point is None else point
     return [float(camera.depth(point)) if camera.sees(point) else None for camera in cameras]
+
+
+def rig_from_ras(calibration: Camera, posed: Camera) -> np.ndarray:
+    """Rigid, 4x4: the CT's place in the frame of a calibration, given that camera's pose in the CT."""
+    return np.linalg.solve(calibration.camera_from_ras, posed.camera_from_ras)
