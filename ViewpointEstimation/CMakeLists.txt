@@ -97,7 +97,9 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/classify/session.py
   xraypose/estimate/cohort/__init__.py
   xraypose/estimate/cohort/camera_inputs.py
+  xraypose/estimate/cohort/dispatch.py
   xraypose/estimate/cohort/job_list.py
+  xraypose/estimate/cohort/ledger.py
   xraypose/estimate/cohort/solver.py
   xraypose/estimate/cohort/stamps.py
   xraypose/estimate/cohort/subject.py

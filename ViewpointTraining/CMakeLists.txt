@@ -20,6 +20,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose_training/augment.py
   xraypose_training/checkpoint.py
   xraypose_training/cli.py
+  xraypose_training/dissection.py
   xraypose_training/experiments/__init__.py
   xraypose_training/experiments/augmentation.py
   xraypose_training/experiments/azimuth.py

@@ -19,7 +19,8 @@ from xraypose.render.fourier import FourierRenderer
 from xraypose.render.pyramid import Density
 from xraypose.render.simulator import Simulator
 from xraypose.render.simulator_settings import SimulatorSettings
-from xraypose_training.anatomy import Anatomy, middle_and_size
+from xraypose_training.anatomy import Anatomy
+from xraypose_training.dissection import middle_and_size
 from xraypose_training.grids import class_rotations
 from xraypose_training.settings import Settings
 

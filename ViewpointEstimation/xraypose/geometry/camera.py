@@ -226,6 +226,10 @@ class Camera:
         """Millimetres in front of the source, along z, of RAS points of shape (..., 3)."""
         return (np.asarray(points) - self.source) @ self.rotation[2]
 
+    def pixel_size_at(self, point: ArrayLike) -> float:
+        """A pixel's shorter side in mm, at the depth of a RAS point; negative behind the source."""
+        return float(self.depth(point) / np.abs(np.diag(self.intrinsics)[:2]).max())
+
     def sees(self, points: ArrayLike) -> np.ndarray:
         """Whether each RAS point casts its shadow on the image."""
         size = np.array(self.image_size)

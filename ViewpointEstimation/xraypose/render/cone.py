@@ -22,14 +22,9 @@ def facing_ct(camera: Camera, ct: Volume) -> Camera:
     return camera if camera.front_is_known or ct.contains(camera.source) else camera.facing(ct.centre)
 
 
-def _pixel_size(ct: Volume, camera: Camera) -> float:
-    """In mm, at the CT's middle."""
-    return float(camera.depth(ct.centre) / np.abs(np.diag(camera.intrinsics)[:2]).max())
-
-
 def usual_voxel_size(ct: Volume, camera: Camera, smooth: bool) -> float:
     """The widest voxels, in mm, that lose nothing in this view."""
-    pixel_size = _pixel_size(ct, camera)
+    pixel_size = camera.pixel_size_at(ct.centre)
     coarsest_faithful = np.prod(ct.size * ct.spacing) ** (1 / 3) / _FEWEST_VOXELS_ACROSS
     return float(np.clip(pixel_size * (1 if smooth else _SHARP_VOXEL_PIXELS), 0, coarsest_faithful))
 
@@ -64,6 +59,6 @@ class Renderer:
             # The projector makes a copy in its own order, so level 0 would only double the memory.
             volume, density = (self._pyramid[level], np.asarray) if level else (self.ct, self._density)
             self._projectors[level] = Projector(volume, self.backend, density=density)
-        is_magnified = np.median(self.ct.spacing) > _WIDEST_BOX_PIXELS * _pixel_size(self.ct, camera)
+        is_magnified = np.median(self.ct.spacing) > _WIDEST_BOX_PIXELS * camera.pixel_size_at(self.ct.centre)
         smooth = self._smooth or is_magnified or level > self._pyramid.level_for(usual)
         return self._projectors[level].project(camera, smooth=smooth)[0]

@@ -60,7 +60,8 @@ def run_experiment(
             lab = conduct(steps, repeat, rows_expected)
             repeats.append(lab.rows)
             make_folder(request.out)
-            table, summary = save_tables(request.out, request.name, repeats), summary_of(repeats)
+            summary = summary_of(repeats)
+            table = save_tables(request.out, request.name, repeats, summary)
             save_plots(request.out, request.name, summary, lab.plots)
             rows_expected = len(lab.rows)
     for line in in_words(summary):

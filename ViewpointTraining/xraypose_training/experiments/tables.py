@@ -34,9 +34,9 @@ def summary_of(repeats: Sequence[Sequence[Row]]) -> list[Row]:
     return summary
 
 
-def save_tables(folder: Path, name: str, repeats: Sequence[Sequence[Row]]) -> Path:
+def save_tables(folder: Path, name: str, repeats: Sequence[Sequence[Row]], summary: Sequence[Row]) -> Path:
     each = [_cells(row, repeat=number) for number, rows in enumerate(repeats, 1) for row in rows]
-    means = [_cells(row, repeats=len(repeats)) for row in summary_of(repeats)]
+    means = [_cells(row, repeats=len(repeats)) for row in summary]
     for path, rows in ((folder / f"{name}.repeats.csv", each), (folder / f"{name}.csv", means)):
         write_csv(path, list(dict.fromkeys(column for row in rows for column in row)), rows)
     return path

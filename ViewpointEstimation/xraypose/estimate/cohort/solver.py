@@ -119,7 +119,7 @@ def overlay_of(
     shown = estimator.renderer.ct
     box = shown_box(result.camera, shown.corners)
     camera = panel_camera(result.camera, box, _QUICK_PANEL_SIDE if quick else PANEL_SIDE)
-    pixel_size = abs(camera.depth(shown.centre) / camera.intrinsics[1, 1])
+    pixel_size = abs(camera.pixel_size_at(shown.centre))
     drr = estimator.renderer.render(
         camera, voxel_size=(_QUICK_VOXEL_PIXELS if quick else _VOXEL_PIXELS) * pixel_size
     )
