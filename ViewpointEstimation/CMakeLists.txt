@@ -87,6 +87,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/cases.py
   xraypose/estimate/classify/__init__.py
   xraypose/estimate/classify/batch.py
+  xraypose/estimate/classify/class_tree.py
   xraypose/estimate/classify/classifier.py
   xraypose/estimate/classify/convention.py
   xraypose/estimate/classify/crops.py

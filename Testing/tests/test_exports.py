@@ -226,6 +226,21 @@ def test_a_rotation_about_a_far_centre_is_kept(tmp_path, suffix):
         read_camera(tmp_path / f"a{suffix}", detector=ap(), ct=CT)
 
 
+def test_a_transforms_mirror_goes_by_the_anatomy_in_view_or_is_refused(tmp_path):
+    ras_from_ijk = np.diag([5.0, 5, 5, 1])
+    ras_from_ijk[:3, 3] = -27.5, -27.5, -900
+    leg = Volume(np.zeros((200, 12, 12), np.int16), ras_from_ijk)
+    tilted, localizer = (
+        Camera.from_c_arm(0, cranial, isocentre=(0, 0, 0), sod=sod, **DETECTOR)
+        for cranial, sod in ((-40, 880), (0, 1000))
+    )
+    assert tilted.depth(leg.centre) > tilted.sdd
+    paths = [export_camera(each, "itk", tmp_path, f"{id(each)}").paths[0] for each in (tilted, localizer)]
+    assert read_camera(paths[0], detector=ap(), ct=leg).source == pytest.approx(tilted.source)
+    with pytest.raises(InputError, match="on which side the source was"):
+        read_camera(paths[1], detector=ap(), ct=leg)
+
+
 @pytest.mark.parametrize(
     ("frame_type", "focal", "z"),
     [

@@ -10,12 +10,13 @@ from scipy.spatial.transform import Rotation
 from scipy.special import log_softmax
 
 from xraypose import Camera, Classifier, InputError, Radiograph, Renderer, cli
+from xraypose.estimate.classify.class_tree import ClassTree
 from xraypose.geometry.metrics import geodesic_degrees
 from xraypose.geometry.rotations import c_arm_angles, rotation_from_c_arm
 from xraypose.render.fourier import FourierRenderer
 from xraypose.sample import SAMPLE_CT_PATH
 from xraypose_training.cli import main
-from xraypose_training.grids import class_rotations, deserno, nearest_classes
+from xraypose_training.grids import class_rotations, deserno
 from xraypose_training.settings import Settings
 
 torch = pytest.importorskip("torch")
@@ -53,7 +54,7 @@ def test_marsaglia_leaves_the_floor_of_uniformly_random_classes(count):
     )
     truths = Rotation.from_quat(truths)
     radius = np.median(
-        (classes[nearest_classes(classes.as_quat(), truths.as_quat())] * truths.inv()).magnitude()
+        (classes[ClassTree(classes.as_quat()).nearest(truths.as_quat())] * truths.inv()).magnitude()
     )
     assert count * (radius - np.sin(radius)) / np.pi == pytest.approx(np.log(2), rel=0.1)
 

@@ -164,6 +164,12 @@ def test_other_files_are_refused_by_name(tmp_path):
             read_ct(tmp_path / name)
 
 
+def test_a_voxel_size_is_never_silently_ignored(tmp_path):
+    sitk.WriteImage(sitk.GetImageFromArray(VOXELS), tmp_path / "ct.nii")
+    with pytest.raises(InputError, match=r"ct\.nii: a voxel size is only for a TIFF stack"):
+        read_ct(tmp_path / "ct.nii", voxel_size=(0.4, 0.4, 0.6))
+
+
 def test_too_large_a_ct_is_refused_from_its_header(tmp_path):
     nrrd = tmp_path / "ct.nrrd"
     nrrd.write_text(

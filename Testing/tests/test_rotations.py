@@ -48,7 +48,7 @@ def test_a_beam_along_the_body_has_angles_and_no_warning(secondary, recwarn):
 
 
 def test_view_names_ignore_case_and_a_wrong_one_lists_the_choices():
-    assert named_view("ap") == named_view("AP")
+    assert named_view("Left Lateral") == named_view("left-lateral")
     with pytest.raises(InputError, match=r"'side'.*left-lateral"):
         named_view("side")
 

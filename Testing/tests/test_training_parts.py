@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from xraypose import Camera, InputError, Volume
 from xraypose.geometry.rotations import c_arm_from_rotation, rotation_from_c_arm
+from xraypose.threads import ignore_progress
 from xraypose_training.schedule import Schedule
 from xraypose_training.settings import Settings, ViewRange
 
@@ -19,7 +21,7 @@ from xraypose_training.anatomy import Anatomy  # noqa: E402
 from xraypose_training.augment import Augmenter  # noqa: E402
 from xraypose_training.grids import class_rotations  # noqa: E402
 from xraypose_training.optimizer import _orthogonalised  # noqa: E402
-from xraypose_training.patients import Scan, split_by_patient  # noqa: E402
+from xraypose_training.patients import Scan, read_scan, split_by_patient  # noqa: E402
 from xraypose_training.views import endless_views  # noqa: E402
 
 CPU = torch.device("cpu")
@@ -103,6 +105,21 @@ def test_muon_steps_are_nearly_orthogonal():
     matrix = torch.randn(40, 12, generator=torch.Generator().manual_seed(0)) * torch.linspace(0.1, 1, 12)
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
     assert torch.linalg.matrix_norm(_orthogonalised(matrix) - left @ right, 2) < 0.35
+
+
+def test_a_cone_beam_ct_gets_its_air_and_a_label_map_is_refused(tmp_path):
+    radius = np.linalg.norm(np.indices((40, 40, 40)) - 19.5, axis=0)
+    noise = np.random.default_rng(0).integers(0, 300, radius.shape)
+    for name, voxels in (
+        ("cone", 7000 * (radius < 12) + noise),
+        ("labels", (radius < 12) * (1 + (radius < 6))),
+    ):
+        sitk.WriteImage(sitk.GetImageFromArray(voxels.astype(np.uint16)), tmp_path / f"{name}.nii")
+    anatomy = read_scan(tmp_path / "cone.nii", 32, ignore_progress).anatomy
+    ball = anatomy.variant(np.random.default_rng(0), 0, table=True, whole=False)
+    assert (ball.voxels > -500).sum() * ball.spacing.prod() == pytest.approx(4 / 3 * np.pi * 12**3, rel=0.1)
+    with pytest.raises(InputError, match=r"labels\.nii: this is a mask or a label map"):
+        read_scan(tmp_path / "labels.nii", 32, ignore_progress)
 
 
 def test_a_patient_is_never_on_both_sides_of_the_split():

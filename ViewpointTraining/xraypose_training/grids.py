@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from xraypose.errors import InputError
@@ -68,11 +67,6 @@ def class_rotations(settings: Settings) -> tuple[Rotation, float]:
         rotations = _SAMPLERS[settings.sampler](count, np.random.default_rng(settings.seed))
         gap = (8 * np.pi**2 / count) ** (1 / 3)
     return rotations[_near(rotations, settings.views)], float(np.degrees(gap))
-
-
-def nearest_classes(classes: np.ndarray, quaternions: np.ndarray) -> np.ndarray:
-    """For each quaternion, the index of the class with the nearest rotation."""
-    return KDTree(np.vstack([classes, -classes])).query(quaternions)[1] % len(classes)
 
 
 def _near(rotations: Rotation, views: ViewRange) -> np.ndarray:

@@ -9,9 +9,12 @@ import numpy as np
 import pydicom
 
 from xraypose.errors import InputError
+from xraypose.estimate.preparation import in_hounsfield_units
+from xraypose.geometry.volume import Volume
 from xraypose.io.ct import read_ct
 from xraypose.io.dicom_file import is_dicom
 from xraypose.io.files import blaming, reading
+from xraypose.io.limits import MAX_BONES
 from xraypose.threads import Progress
 from xraypose_training.anatomy import Anatomy
 
@@ -30,7 +33,18 @@ def read_scan(path: Path, input_size: int, progress: Progress) -> Scan:
     ct = read_ct(path, progress)
     fingerprint = hashlib.sha256(np.ascontiguousarray(ct.voxels).data).hexdigest()[:16]
     with blaming(path):
-        return Scan(Anatomy(ct, input_size), fingerprint, _patient_id(path) or fingerprint)
+        return Scan(Anatomy(_with_air(ct), input_size), fingerprint, _patient_id(path) or fingerprint)
+
+
+def _with_air(ct: Volume) -> Volume:
+    """Taken for Hounsfield units, a volume with no negative value would be a block of water."""
+    if ct.voxels.min() < 0:
+        return ct
+    rows = ct.voxels[:: max(1, len(ct.voxels) // 50)]
+    marked, repeats = rows[..., 1:] != 0, rows[..., 1:] == rows[..., :-1]
+    if len(np.unique(rows)) <= MAX_BONES and 2 * repeats[marked].sum() >= marked.sum():
+        raise InputError("this is a mask or a label map, not a CT")
+    return in_hounsfield_units(ct)
 
 
 def _patient_id(path: Path) -> str | None:

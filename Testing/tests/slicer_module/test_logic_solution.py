@@ -24,6 +24,7 @@ from xraypose.estimate.seeker import Seeker
 from xraypose.estimate.tracker import Tracker
 from xraypose.geometry.metrics import geodesic_degrees
 from xraypose.geometry.volume import transform_points
+from xraypose.io.markups import read_markups
 from xraypose.io.result_files import write_camera
 
 pytestmark = pytest.mark.full
@@ -255,6 +256,23 @@ def test_points_become_pixels_wherever_the_xray_is_shown(logic):
     lists[1].RemoveNthControlPoint(0)
     with pytest.raises(InputError, match="the X-ray has 3 and the CT 2"):
         logic.estimateFromPoints(*lists)
+
+
+@pytest.mark.parametrize("system", ["RAS", "LPS"])
+@pytest.mark.parametrize(("kind", "suffix"), [("Fiducial", "fcsv"), ("Json", "mrk.json")])
+def test_the_command_line_reads_the_points_that_slicer_saves(logics, tmp_path, kind, suffix, system):
+    node, points = (
+        slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode"),
+        np.arange(12.0).reshape(4, 3),
+    )
+    slicer.util.updateMarkupsControlPointsFromArray(node, points)
+    node.SetNthControlPointLabel(0, 'a "rib", left')
+    node.UnsetNthControlPointPosition(1)
+    storage = slicer.mrmlScene.AddNewNodeByClass(f"vtkMRMLMarkups{kind}StorageNode")
+    storage.SetCoordinateSystem(getattr(storage, f"CoordinateSystem{system}"))
+    storage.SetFileName(str(path := tmp_path / f"F.{suffix}"))
+    assert storage.WriteData(node)
+    assert read_markups(path) == pytest.approx(points[[0, 2, 3]])
 
 
 def test_a_model_gives_the_search_its_hints(logic, pip, monkeypatch, answer):

@@ -148,6 +148,32 @@ def test_a_worker_that_dies_without_a_word_shows_its_output(training, tmp_path):
     assert "--no-such-option" in training.run.problem
 
 
+def test_paths_count_from_the_callers_folder_and_home(training, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(Path(sys.executable).parents[1])
+    training.start([SAMPLE_CT_PATH], "~/models", python=os.path.relpath(sys.executable))
+    training.wait()
+    assert "training needs torch" in training.run.problem
+    assert training.run.folder.parent == tmp_path / "models"
+
+
+def test_an_error_names_the_volume_and_not_its_copy(training, torch_python, tmp_path):
+    mask = slicer.util.addVolumeFromArray(np.pad(np.ones((20,) * 3, np.int16), 5), np.eye(4), "Doe's mask")
+    training.start([SAMPLE_CT_PATH, mask], tmp_path, python=torch_python, options=SelfTest.TINY)
+    training.wait()
+    assert training.run.problem.startswith("Doe's mask: this is a mask")
+
+
+def test_copies_are_findable_from_the_first(training, tmp_path):
+    def look(*_):
+        (other := Logic()).findUnfinished(tmp_path)
+        assert other.run
+        raise CancelledError
+
+    with pytest.raises(CancelledError):
+        training.start([addCt(cases.small_ct(), "CT")], tmp_path, progress=look)
+
+
 def test_a_start_that_is_refused_or_cancelled_leaves_nothing(training, tmp_path):
     ct = addCt(cases.small_ct(), "CT")
     with pytest.raises(InputError, match="absent-python: no such file"):
@@ -209,6 +235,16 @@ def test_a_model_is_kept_if_its_worker_died_before_saying_so(training, left_run,
     (left_run / "model.onnx").write_bytes(b"whole")
     training.findUnfinished(tmp_path)
     assert list(tmp_path.iterdir()) == offered == [tmp_path / "model-1.onnx"]
+
+
+def test_a_failed_resume_keeps_the_checkpoint_and_runs_no_code_of_the_folders(training, left_run, tmp_path):
+    (left_run / "model.checkpoint.npz").write_bytes(b"hours of work")
+    (left_run / "argparse.py").write_text("raise SystemExit('imported')")
+    training.findUnfinished(tmp_path)
+    training.resume()
+    training.wait()
+    assert "training needs torch" in training.run.problem
+    assert training.run.canResume
 
 
 def test_a_run_that_cannot_be_deleted_is_reported(training, left_run, tmp_path, monkeypatch):

@@ -78,11 +78,12 @@ class Logic(Work):
         path: str | Path,
         progress: Progress = ignore_progress,
         *,
+        series: int | None = None,
         voxelSize: Sequence[float] | None = None,
     ) -> Node:
         """Read a file or a DICOM folder as the command line does, and select it. A TIFF needs `voxelSize`."""
         with self._running(progress) as report:
-            ct = read_ct(path, report, voxel_size=voxelSize)
+            ct = read_ct(path, report, series=series, voxel_size=voxelSize)
             self.parameters.ct = addCt(ct, without_suffix(Path(path).name))
         return self.parameters.ct
 

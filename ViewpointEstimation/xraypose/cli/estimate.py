@@ -57,7 +57,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=[],
         metavar="FILE",
         help="refine from three or more matching points: for each XRAY, a table with the headings column, "
-        "row, R, A, S. Add a Slicer .mrk.json of the CT's points, and the tables need only column and row",
+        "row, R, A, S. Add a Slicer .mrk.json or .fcsv of the CT's points, and the tables need only "
+        "column and row",
     )
     add_ct_options(parser)
     _add_bones_views_and_runs(parser)
@@ -107,7 +108,7 @@ def _add_bones_views_and_runs(parser: ArgumentParser) -> None:
         default=[],
         metavar="FILE",
         help="solve the X-rays together, given a calibration for each, in any format of `export`. "
-        "Multi-frame files, and folders of numbered files, are solved frame by frame",
+        "Multi-frame files, and folders of numbered files, are matched in order; --run tracks the latter",
     )
     group.add_argument(
         "--run",
@@ -194,7 +195,7 @@ def _cohort(arguments: Namespace) -> "Cohort":
         )
         return cohort
     check_options(common, arguments.points, arguments.as_run)
-    markups = [path for path in arguments.points if path.suffix.lower() == ".json"]
+    markups = [path for path in arguments.points if path.suffix.lower() in (".json", ".fcsv")]
     tables = [path for path in arguments.points if path not in markups]
     if len(markups) > 1 or (markups and not tables):
         raise UsageError("--points takes a table for each X-ray, and at most one markups file, for the CT")

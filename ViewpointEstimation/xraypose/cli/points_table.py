@@ -10,17 +10,18 @@ from xraypose.estimate.job import MatchedPoints
 from xraypose.io.files import reading
 from xraypose.io.markups import read_markups
 
-_PIXEL, _RAS = ("column", "row"), ("r", "a", "s")
+_PIXEL, _RAS, _LPS = ("column", "row"), ("r", "a", "s"), ("l", "p", "s")
 _FEWEST, _MOST = 3, 1000
 
 
 def read_points(path: Path, markups: Path | None = None) -> MatchedPoints:
     """With `markups`, which holds the CT's points in the same order, the table needs only the pixels."""
     in_ct = read_markups(markups).tolist() if markups else None
-    names = _PIXEL if markups else _PIXEL + _RAS
     with reading(path):
-        found = rows_and_heading(path, _column, set(names))
-        if not found:
+        for names in [_PIXEL] if markups else [_PIXEL + _RAS, _PIXEL + _LPS]:
+            if found := rows_and_heading(path, _column, set(names)):
+                break
+        else:
             wanted = "column and row" if markups else "column, row, R, A and S"
             raise InputError(f"this is not a CSV or .xlsx table with the headings {wanted}")
         rows, start = found
@@ -36,7 +37,8 @@ def read_points(path: Path, markups: Path | None = None) -> MatchedPoints:
         if not _FEWEST <= len(points) <= _MOST:
             raise InputError(f"{_FEWEST} to {_MOST} points are needed, but the table has {len(points)}")
         if in_ct is None:
-            return tuple(points)
+            side = -1 if "l" in names else 1
+            return tuple((column, row, side * x, side * y, z) for column, row, x, y, z in points)
         if len(in_ct) != len(points):
             raise InputError(f"the table has {len(points)} points, but the markups file has {len(in_ct)}")
         return tuple((*pixel, *point) for pixel, point in zip(points, in_ct, strict=True))

@@ -33,9 +33,9 @@ NAMED_VIEWS = {
 
 
 def named_view(name: str) -> CArmAngles:
-    """The angles of one of `NAMED_VIEWS`, in any letter case."""
+    """The angles of one of `NAMED_VIEWS`, in any letter case, and with a space for its hyphen."""
     for known, angles in NAMED_VIEWS.items():
-        if known.lower() == name.lower():
+        if known.lower() == "-".join(name.lower().split()):
             return angles
     raise InputError(f"there is no view called {name!r}; choose from {', '.join(NAMED_VIEWS)}")
 

@@ -49,7 +49,10 @@ def rough_voxel_count(path: Path) -> int:
 
 def _read(path: Path, series: int | None, voxel_size: Sequence[float] | None, report: Progress) -> Volume:
     with reading(path):
-        if path.is_dir() or is_dicom(path):
+        is_series = path.is_dir() or is_dicom(path)
+        if voxel_size is not None and (is_series or is_volume_file(path)):
+            raise InputError("a voxel size is only for a TIFF stack; this CT has its own")
+        if is_series:
             slices = find_series(path, series, part_of(report, 0, _SORTING_SHARE))
             voxels, ras_from_ijk = stack_slices(slices, part_of(report, _SORTING_SHARE, 1))
         elif is_volume_file(path):

@@ -110,7 +110,8 @@ def _chosen(stacks: list[list[Slice]], series: int | None) -> list[Slice]:
     if len(scans) == 1 and (len(stacks) == 1 or len(stacks[0]) >= 2 * len(stacks[1])):
         return stacks[0]
     raise InputError(
-        f"there are several CT series: {listing}; choose with --series, or give one's own folder"
+        f"there are several CT series: {listing}; give one's own folder, or choose it with xraypose's "
+        "--series or in Slicer's DICOM module"
     )
 
 

@@ -36,7 +36,7 @@ class Logic(Work):
 
     def ctsIn(self, folder: str | Path, progress: Progress = ignore_progress) -> list[Path]:
         with self._running(progress) as report:
-            return ctsIn(Path(folder), report)
+            return ctsIn(_inFull(folder), report)
 
     def start(
         self,
@@ -56,15 +56,17 @@ class Logic(Work):
             raise InputError("add a CT first")
         Settings(minutes=minutes)  # refuses an impossible budget
         budget = [] if minutes is None else ["--minutes", str(minutes)]
-        with self._running(progress, *(ct for ct in cts if not isinstance(ct, str | Path))) as report:
-            run, paths = Run(_newRunFolder(Path(folder).absolute())), []
+        copied = {f"ct{number}.mha": ct for number, ct in enumerate(cts) if not isinstance(ct, str | Path)}
+        files = [_inFull(ct) for ct in cts if isinstance(ct, str | Path)]
+        with self._running(progress, *copied.values()) as report:
+            run = Run(_newRunFolder(_inFull(folder)))
+            run.sceneNames = {name: node.GetName() for name, node in copied.items()}
             try:
-                for number, ct in enumerate(cts):
-                    report(number / len(cts), "Copying the CTs")
-                    copy = run.folder / f"ct{number}.mha"
-                    isFile = isinstance(ct, str | Path)
-                    paths.append(Path(ct).absolute() if isFile else saveCt(ct, copy, report).name)
-                run.describe(paths, [*budget, *options])
+                # First, so that the copies are found and can be deleted even if Slicer crashes meanwhile.
+                run.describe([*copied, *files], [*budget, *options])
+                for number, (name, node) in enumerate(copied.items()):
+                    report(number / len(copied), "Copying the CTs")
+                    saveCt(node, run.folder / name, report)
                 run.launch(python)
             except BaseException:
                 run.discard()
@@ -74,7 +76,7 @@ class Logic(Work):
     def findUnfinished(self, folder: str | Path) -> None:
         """Take up the newest run that was left in a folder, if there is one."""
         self._checkIdle()
-        left = (Run(each) for each in sorted(Path(folder).absolute().glob(f"*{SUFFIX}"), reverse=True))
+        left = (Run(each) for each in sorted(_inFull(folder).glob(f"*{SUFFIX}"), reverse=True))
         self.run = next((run for run in left if run.canResume), None)
         if self.run:
             self.run.collect()
@@ -130,6 +132,11 @@ class Logic(Work):
     def _offerModel(self) -> None:
         if self.run and self.run.model:
             offerModel(self.run.model)
+
+
+def _inFull(path: str | Path) -> Path:
+    """The worker runs in another folder."""
+    return Path(path).expanduser().absolute()
 
 
 def _newRunFolder(parent: Path) -> Path:

@@ -30,6 +30,8 @@ class Run:
         """Why the worker last failed."""
         self.samples = b""
         """A PNG of some training images."""
+        self.sceneNames: dict[str, str] = {}
+        """The names of the copied CTs, by file. They may be patients', so they are never written."""
         self._job, self._progress, self._cancel, self._log, self._out, self._samples = (
             folder / name
             for name in ("job.json", "progress.jsonl", "cancel", "log.txt", "model.onnx", "samples.png")
@@ -135,12 +137,14 @@ class Run:
     def _conclude(self, status: int) -> None:
         last = self._events[-1] if self._events[self._launchedAt :] else {"event": ""}
         if last["event"] == "error":
-            self.problem = last["message"]
+            file, _, cause = last["message"].partition(": ")
+            self.problem = f"{self.sceneNames[file]}: {cause}" if file in self.sceneNames else last["message"]
         elif last["event"] not in ("done", "cancelled") and self._cancelledAt is None:
             ending = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
             self.problem = "\n".join([f"the training process {ending}", *self._lastOutput()])
         self.collect()
-        if not self.events("checkpoint"):
+        # The file itself, because a full disk may have kept the worker from reporting it.
+        if not self._out.with_suffix(".checkpoint.npz").exists():
             self.discard()  # it holds nothing worth keeping, and perhaps copies of CTs
 
     def _lastOutput(self) -> list[str]:

@@ -23,8 +23,11 @@ class Worker:
         environment = slicer.util.startupEnvironment() if python else dict(os.environ)
         folders = [str(Path(package.__path__[0]).parent) for package in (xraypose, xraypose_training)]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [*folders, environment.get("PYTHONPATH")]))
-        environment["PYTHONIOENCODING"] = "utf-8"
-        program = str(Path(python).expanduser()) if python else sys.executable
+        # A run may be in a shared folder, so nothing is imported from where it runs.
+        environment |= {"PYTHONIOENCODING": "utf-8", "PYTHONSAFEPATH": "1"}
+        program = python or sys.executable
+        if Path(program).name != program:
+            program = str(Path(program).expanduser().absolute())
         # To a file, because a pipe that nobody reads would stop the worker.
         with blaming(program), log.open("wb") as output:
             self._process = subprocess.Popen(

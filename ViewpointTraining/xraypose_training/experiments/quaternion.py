@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from xraypose.estimate.classify.class_tree import ClassTree
 from xraypose_training.experiments.drrs import Drrs
 from xraypose_training.experiments.lab import Lab, Thesis
-from xraypose_training.grids import nearest_classes
 from xraypose_training.learner import degrees_off
 from xraypose_training.settings import Settings
 
@@ -35,7 +35,7 @@ def run(lab: Lab) -> None:
     def compare(group: str, arm: str, settings: Settings, thesis: Thesis = (None, None)) -> None:
         test, model, more = drrs.test(settings), drrs.train(settings), {}
         if (classes := model.learner.method.readouts()[""].classes) is not None:
-            nearest = classes[nearest_classes(classes, test.quaternions.cpu().numpy())]
+            nearest = classes[ClassTree(classes).nearest(test.quaternions.cpu().numpy())]
             more["grid_floor_degrees"] = np.median(degrees_off(nearest, test))
             for name, best in (("best_class", True), ("local_mean", False)):
                 more[f"{name}_median_degrees"] = np.median(drrs.errors(model, test, best))

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from xraypose.estimate.classify.class_tree import ClassTree
 from xraypose.io.model_file import Readout
-from xraypose_training.grids import class_rotations, nearest_classes
+from xraypose_training.grids import class_rotations
 from xraypose_training.methods.labels import class_loss
 from xraypose_training.methods.method import POINT_RADIUS, Method
 from xraypose_training.settings import Settings
@@ -44,7 +45,7 @@ class QuaternionClasses(Method):
         rotations, gap = class_rotations(settings)
         self._settings, self.classes = settings, rotations.as_quat()
         if occur is not None:
-            self.classes = self.classes[np.unique(nearest_classes(self.classes, occur))]
+            self.classes = self.classes[np.unique(ClassTree(self.classes).nearest(occur))]
         self._tensor = torch.tensor(self.classes, dtype=torch.float32)
         width = settings.label_width or _WIDTH_PER_GAP * gap
         # 1 - |q . q_k| is an eighth of the squared angle, so the labels are a Gaussian of this width.
