@@ -8,6 +8,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from xraypose import Camera, Radiograph
+from xraypose.estimate.classify.class_tree import ClassTree
 from xraypose.estimate.classify.crops import Crop, Cropper
 from xraypose.estimate.classify.modes import OPPOSITE, strongest_modes
 from xraypose.estimate.classify.retrieve import viewpoint_distance
@@ -37,6 +38,14 @@ def test_a_mode_is_found_far_more_finely_than_the_grid(seed):
     ((quaternion, weight),) = strongest_modes(GRID.as_quat(), bump(truth), 30, 5)
     assert degrees_between(quaternion, truth) < 1.5  # the nearest class is typically 7 degrees off
     assert weight == pytest.approx(1, abs=0.01)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 10**6))
+def test_the_nearest_class_is_the_least_turn_away_whatever_the_sign(seed):
+    quaternion = Rotation.from_quat(np.random.default_rng(seed).normal(size=4)).as_quat()
+    nearest = ClassTree(GRID.as_quat()).nearest(np.array([quaternion, -quaternion]))
+    assert nearest.tolist() == [degrees_between(quaternion, GRID).argmin()] * 2
 
 
 def test_modes_are_distinct_and_ranked_by_their_whole_probability():

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 from scipy.special import expit
 
 from xraypose.errors import InputError
+from xraypose.estimate.classify.class_tree import ClassTree
 from xraypose.estimate.classify.convention import leaning_to_ap
 from xraypose.estimate.classify.crops import UPRIGHT_DEGREES, Crop, Cropper, spread_crops
 from xraypose.estimate.classify.decoders import NeighbourDecoder
@@ -92,7 +92,7 @@ class Classifier:
             self._first_crops = [Crop()]
         else:
             self._first_crops = [Crop(_WINDOW_SIDE, *shift) for shift in _WINDOW_SIDE * WINDOW_SHIFTS]
-        self._class_tree = KDTree(np.vstack([self._decoder.classes, -self._decoder.classes]))
+        self._class_tree = ClassTree(self._decoder.classes)
 
     def classify(self, radiograph: Radiograph) -> Classification:
         """The image is read as unmirrored, unless the user or its header says that it is mirrored."""
@@ -153,7 +153,7 @@ class Classifier:
     def _class_probabilities(self, quaternions: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Each vote goes to its nearest class, and the little that cast no vote is spread evenly."""
         count = len(self._decoder.classes)
-        voted = np.bincount(self._class_tree.query(quaternions)[1] % count, weights, count)
+        voted = np.bincount(self._class_tree.nearest(quaternions), weights, count)
         probabilities = voted + max(1 - voted.sum(), 1e-9) / count
         return probabilities / probabilities.sum()
 
