@@ -108,6 +108,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/contest.py
   xraypose/estimate/correlator.py
   xraypose/estimate/echoes.py
+  xraypose/estimate/edges.py
   xraypose/estimate/estimator.py
   xraypose/estimate/evaluation.py
   xraypose/estimate/evidence.py

@@ -5,9 +5,10 @@ are small, so filters are matrix products.
 """
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from xraypose.render.arrays import Array, library_of
 from xraypose.render.kernel import kernel_for
@@ -21,22 +22,29 @@ SMOOTHING = 0.5
 
 _CONTRAST_WINDOW = 1.7
 _CONTRAST_FLOOR = 0.25
+_TAIL, _BLOCK = 4, 32
+# Sixth order: a central difference would miss a third of the slope of structure this fine.
+_DERIVATIVE = np.array([-1, 9, -45, 0, 45, -9, 1]) / 60
+
+
+def _banded(count: int, taps: np.ndarray) -> np.ndarray:
+    """The matrix that correlates `count` samples with an odd number of `taps`, with zeros beyond them."""
+    padded = np.pad(taps.astype(np.float32), count)
+    middle = len(padded) // 2
+    return sliding_window_view(padded, count)[middle : middle - count : -1].copy()
 
 
 @lru_cache(maxsize=256)
 def gaussian_matrix(count: int, sigma: float) -> np.ndarray:
     """A Gaussian blur of `count` samples, with zeros beyond them."""
-    offsets = np.arange(count)[:, None] - np.arange(count)
     # Cutting the tails keeps denormal numbers, which are slow, out of the products.
-    weights = np.where(np.abs(offsets) <= 4 * sigma, np.exp(-0.5 * (offsets / sigma) ** 2), 0)
-    return (weights / np.exp(-0.5 * (np.arange(-50, 51) / sigma) ** 2).sum()).astype(np.float32)
+    taps = np.exp(-0.5 * (np.arange(-int(_TAIL * sigma), int(_TAIL * sigma) + 1) / sigma) ** 2)
+    return _banded(count, taps / taps.sum())
 
 
 @lru_cache(maxsize=64)
 def _derivative_matrix(count: int) -> np.ndarray:
-    # Sixth order: a central difference would miss a third of the slope of structure this fine.
-    forward = sum(np.eye(count, k=k) * weight for k, weight in ((1, 3 / 4), (2, -3 / 20), (3, 1 / 60)))
-    return np.asarray(forward - np.transpose(forward), np.float32)
+    return _banded(count, _DERIVATIVE)
 
 
 @lru_cache(maxsize=256)
@@ -44,25 +52,37 @@ def _on_device(make: Callable[..., np.ndarray], *arguments: float) -> Array:
     return kernel_for("torch").place(make(*arguments))
 
 
-def _matrices(images: Array, make: Callable[..., np.ndarray], *arguments: float) -> list[Array]:
-    """For the rows and the columns, where the images are."""
-    get = make if isinstance(images, np.ndarray) else partial(_on_device, make)
-    return [get(count, *arguments) for count in images.shape[-2:]]
-
-
-def _along_rows(images: Array, matrix: Array) -> Array:
-    return (images.reshape(-1, images.shape[-1]) @ matrix.T).reshape(images.shape)
+def _filtered(
+    images: Array, axis: int, reach: int, make: Callable[..., np.ndarray], *arguments: float
+) -> Array:
+    """Down the columns (`axis` -2) or along the rows (-1), by a matrix that is zero `reach` off its diagonal."""
+    count, on_cpu = images.shape[axis], isinstance(images, np.ndarray)
+    matrix = make(count, *arguments) if on_cpu else _on_device(make, count, *arguments)
+    lines = images if axis == -2 else images.reshape(-1, count)
+    if not on_cpu or count < 2 * (_BLOCK + 2 * reach):
+        return matrix @ lines if axis == -2 else (lines @ matrix.T).reshape(images.shape)
+    filtered = np.empty(lines.shape, lines.dtype)
+    for start in range(0, count, _BLOCK):
+        new, old = slice(start, start + _BLOCK), slice(max(start - reach, 0), start + _BLOCK + reach)
+        if axis == -2:
+            np.matmul(matrix[new, old], lines[..., old, :], out=filtered[..., new, :])
+        else:
+            np.matmul(lines[:, old], matrix[new, old].T, out=filtered[:, new])
+    return filtered.reshape(images.shape)
 
 
 def blur(images: Array, sigma: float) -> Array:
-    down, across = _matrices(images, gaussian_matrix, sigma)
-    return down @ _along_rows(images, across)
+    for axis in (-1, -2):
+        images = _filtered(images, axis, int(_TAIL * sigma), gaussian_matrix, sigma)
+    return images
 
 
 def gradients(images: Array) -> tuple[Array, Array]:
     """The change per column and per row."""
-    down, across = _matrices(images, _derivative_matrix)
-    return _along_rows(images, across), down @ images
+    per_column, per_row = (
+        _filtered(images, axis, len(_DERIVATIVE) // 2, _derivative_matrix) for axis in (-1, -2)
+    )
+    return per_column, per_row
 
 
 class Window:

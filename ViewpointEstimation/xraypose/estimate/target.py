@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
+from xraypose.estimate.edges import WORKING_SIDE
 from xraypose.estimate.features import SMOOTHING, Window, blur
-from xraypose.estimate.field import WORKING_SIDE, exposed_field
+from xraypose.estimate.field import exposed_field
 from xraypose.estimate.metal import without_metal
 from xraypose.geometry.camera import Camera
 from xraypose.io.radiograph import Radiograph
@@ -22,7 +22,9 @@ _LARGEST_SIDE = 1024
 
 
 def _resampled(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    across, down = (sparse.csr_array(area_weights(*n)) for n in zip(image.shape[::-1], size, strict=True))
+    if image.shape[::-1] == size:
+        return image
+    across, down = map(area_weights, image.shape[::-1], size)
     return np.ascontiguousarray((across @ (down @ image).T).T)
 
 

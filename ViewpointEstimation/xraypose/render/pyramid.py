@@ -20,24 +20,27 @@ _LEAST_SHRINK = 1.15
 _MOST_SHRINK = 2**16
 
 
-def area_weights(old_count: int, new_count: int) -> np.ndarray:
+def area_weights(old_count: int, new_count: int) -> sparse.csr_array:
     """The (new, old) matrix that averages a row of cells into another number of cells of the same extent."""
-    offsets = np.linspace(0, old_count, new_count + 1)[:, None] - np.arange(old_count) - 0.5
+    edges = np.linspace(0, old_count, new_count + 1)[:, None]
+    cells = edges[:-1].astype(int) + np.arange(-1, old_count // new_count + 3)
+    offsets = np.stack([edges[:-1], edges[1:]]) - cells - 0.5
     if old_count % new_count == 0:
         covered = np.clip(offsets + 0.5, 0, 1)
     else:
         # Cells that are cut must slope, or a smooth gradient comes out rippled.
         offsets = np.clip(offsets, -1, 1)
         covered = 0.5 + offsets - offsets * np.abs(offsets) / 2
-        covered[0], covered[-1] = 0, 1
-    return (np.diff(covered, axis=0) * new_count / old_count).astype(np.float32)
+        covered[0, 0], covered[1, -1] = 0, 1
+    weights = ((covered[1] - covered[0]) * new_count / old_count).astype(np.float32)
+    kept = (weights != 0) & (cells >= 0) & (cells < old_count)
+    starts = np.concatenate([[0], kept.sum(axis=1).cumsum()])
+    return sparse.csr_array((weights[kept], cells[kept], starts), (new_count, old_count))
 
 
 def _averaged(volume: Volume, size: np.ndarray, density: Density) -> Volume:
     """`density` of the volume on a grid of the same extent. Going slice by slice keeps it in the cache."""
-    along_i, along_j, along_k = (
-        sparse.csr_array(area_weights(*n)) for n in zip(volume.size, size, strict=True)
-    )
+    along_i, along_j, along_k = map(area_weights, volume.size, size)
     slices = np.empty((volume.size[2], size[1], size[0]), np.float32)
     shrinks_in_plane = slices.shape != volume.voxels.shape
 
