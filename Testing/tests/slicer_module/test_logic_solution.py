@@ -26,6 +26,7 @@ from xraypose.geometry.metrics import geodesic_degrees
 from xraypose.geometry.volume import transform_points
 from xraypose.io.markups import read_markups
 from xraypose.io.result_files import write_camera
+from xraypose.threads import ignore_progress
 
 pytestmark = pytest.mark.full
 
@@ -200,11 +201,26 @@ def test_runs_of_unlike_lengths_are_not_tracked_together(logic, tmp_path):
         logic.track()
 
 
+def test_runs_are_solved_together_at_the_selected_ones_frame(logic, monkeypatch, tmp_path):
+    given, frames = [], np.stack([np.eye(280, 300, dtype=np.uint8) * number for number in (1, 2, 3)])
+    monkeypatch.setattr(Tracker, "follow", lambda _, views, __: given.extend(views) or [at(0)] * 3)
+    write_camera(tmp_path / "camera.json", cases.view(0))
+    cases.select(logic)
+    for is_sequence in (False, True, True):
+        node = slicer.util.addVolumeFromArray(frames, np.eye(4), "run")
+        logic.parameters.radiograph = logic.runs.asSequence(node, ignore_progress) if is_sequence else node
+        logic.loadCalibration(tmp_path / "camera.json")
+    browserOf(logic.parameters.radiograph).SetSelectedItemNumber(2)
+    logic.estimateTogether()
+    assert [view.pixels.max() for view in given] == [3, 3, 3]
+
+
 def test_a_spacing_that_autoscopers_camera_lacks_can_be_given_afterwards(logic, tmp_path):
     film = cases.select(logic, Radiograph(np.eye(280, 300)))
     logic.loadCalibration(export_camera(cases.view(0), "autoscoper", tmp_path, "cam").paths[0])
     assert logic.radiographs.guessed(film) == ["pixel_spacing", "sdd"]
-    logic.radiographs.correct(film, pixel_spacing=(1.5, 1.5))
+    logic.radiographs.correct(film, pixel_spacing=(1.5, 430 / 300))  # as the panel's first box gives it
+    assert logic.radiographs.radiograph(film).pixel_spacing == pytest.approx((1.5, 1.5))
     distances = logic.radiographs.calibration(film).sdd, logic.radiographs.radiograph(film).sdd
     assert (distances, logic.radiographs.guessed(film)) == (pytest.approx((1050, 1050)), [])
 

@@ -178,7 +178,7 @@ class Logic(Work):
         if len(views := self.radiographs.calibratedNodes) < 2:
             raise InputError("give two or more X-rays their cameras first")
         with self._solving(progress, *views) as solver:
-            solver.together(views)
+            solver.together(self.runs, views)
         return [self.solution.results(view) for view in range(len(views))]
 
     def track(self, progress: Progress = ignore_progress) -> list[Results]:

@@ -66,8 +66,10 @@ class RadiographInput:
         if scales and set(scales) <= set(self.guessed(node)):
             # The camera gave the rays, so either of the two settles the other.
             camera = self.calibration(node)
-            scale = np.ravel(geometry[scales[0]])[0] / np.ravel(getattr(camera, scales[0]))[0]
+            ratios = np.ravel(np.divide(geometry[scales[0]], getattr(camera, scales[0])))
+            scale = max(ratios, key=lambda ratio: abs(ratio - 1))
             self.calibrate(node, replace(camera, pixel_spacing=scale * np.array(camera.pixel_spacing)))
+            geometry = {name: value for name, value in geometry.items() if name not in scales}
         self._give(node, geometry)
 
     @property

@@ -11,7 +11,7 @@ from ViewpointEstimationLib.logic.Images import flatFromIjk, flatFromRas
 from ViewpointEstimationLib.logic.Outputs import Outputs, addNode
 from ViewpointEstimationLib.logic.Parameters import Node
 from ViewpointEstimationLib.logic.RadiographInput import RadiographInput
-from ViewpointEstimationLib.logic.RadiographSource import browserOf
+from ViewpointEstimationLib.logic.RadiographSource import browserOf, showFrame
 from ViewpointEstimationLib.logic.Tables import fillTable
 from ViewpointEstimationLib.logic.Transforms import setMatrix
 from xraypose.errors import InputError
@@ -102,6 +102,16 @@ class Runs:
             if (browser := browserOf(view)) and not _keepsStep(browser.GetSequenceNode(view), browser):
                 raise InputError(f"{view.GetName()}: make its sequence the master sequence of its browser")
         return counts[views[0]]
+
+    def stepWith(self, leader: Node, views: Sequence[Node]) -> None:
+        """Runs as long as the leader's are of the same moments, so they go to its frame."""
+        count, browser = self.frameCount(leader), browserOf(leader)
+        frame = browser.GetSelectedItemNumber() if browser else self._radiographs.frame(leader)
+        for view in (view for view in views if self.frameCount(view) == count > 1):
+            if browserOf(view):
+                showFrame([view], frame)
+            else:
+                self._radiographs.setFrame(view, frame)
 
     def asSequence(self, node: Node, progress: Progress) -> Node:
         """The node if it is a sequence's proxy, or else the proxy of a new sequence of its slices."""

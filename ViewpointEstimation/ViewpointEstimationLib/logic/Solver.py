@@ -85,10 +85,10 @@ class Solver:
             }
             self._keep([Image(byBone, fingerprint)], [self._node])
 
-    def together(self, views: Sequence[Node]) -> None:
-        images = self._moment(self._trackers(views), views, self._progress)
+    def together(self, runs: Runs, views: Sequence[Node]) -> None:
         self._node = self._node if self._node in views else views[0]
-        self._keep(images, views)
+        runs.stepWith(self._node, views)
+        self._keep(self._moment(self._trackers(views), views, self._progress), views)
 
     def track(self, runs: Runs, views: Sequence[Node]) -> None:
         """Of one run, or of several that have cameras. The selected X-ray is one of them."""
