@@ -280,6 +280,13 @@ def test_the_side_is_read_from_the_film_and_not_just_assumed(classifier, real_fi
 
 
 @pytest.mark.full
+def test_a_flipped_film_read_from_the_wrong_side_is_seldom_reliable(classifier, shared_data):
+    errors, reliable = answers(classifier, mirrored(film_trials(shared_data, whole=True)))
+    assert np.sum(reliable & (errors > 30)) <= 1
+    assert reliable.mean() >= 0.75
+
+
+@pytest.mark.full
 def test_other_anatomy_is_not_called_reliable(classifier, shared_data):
     for name, images in other_anatomy(shared_data, 10).items():
         assert "reliable" not in [classifier.classify(image).verdict for image in images], name

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from xraypose import Camera, Radiograph
 from xraypose.estimate.classify.class_tree import ClassTree
-from xraypose.estimate.classify.crops import Crop, Cropper
+from xraypose.estimate.classify.crops import Crop, Cropper, sharpened
 from xraypose.estimate.classify.modes import OPPOSITE, strongest_modes
 from xraypose.estimate.classify.retrieve import viewpoint_distance
 from xraypose.geometry.rotations import rotation_from_c_arm
@@ -82,6 +82,16 @@ def test_a_crop_shows_a_bead_where_its_turned_camera_would(crop, mirrored):
     )
     seen = ndimage.center_of_mass(cropper.images([crop])[0, 0])[::-1]
     assert seen == pytest.approx(turned.project(bead), abs=0.15)
+
+
+def test_sharpening_steepens_an_edge_in_place_and_touches_nothing_else():
+    images = np.full((2, 1, 16, 16), 0.4, np.float32)
+    images[0, 0, :, 8:] = 0.6
+    change = sharpened(images) - images
+    assert (change[0, 0, :, 8] > 0.03).all()
+    assert change[0] == pytest.approx(-change[0, ..., ::-1], abs=1e-6)
+    assert np.abs(change[0, ..., :5]).max() < 1e-6
+    assert np.abs(change[1]).max() < 1e-6
 
 
 def test_the_opposite_of_ap_is_pa():

@@ -11,10 +11,10 @@ from scipy.special import expit
 from xraypose.errors import InputError
 from xraypose.estimate.classify.class_tree import ClassTree
 from xraypose.estimate.classify.convention import leaning_to_ap
-from xraypose.estimate.classify.crops import UPRIGHT_DEGREES, Crop, Cropper, spread_crops
+from xraypose.estimate.classify.crops import UPRIGHT_DEGREES, Crop, Cropper, sharpened, spread_crops
 from xraypose.estimate.classify.decoders import NeighbourDecoder
 from xraypose.estimate.classify.modes import strongest_modes
-from xraypose.estimate.classify.pooling import POOLINGS, WINDOW_SHIFTS, pooled
+from xraypose.estimate.classify.pooling import POOLINGS, WINDOW_SHIFTS, all_votes, pooled
 from xraypose.estimate.classify.session import Session
 from xraypose.geometry.rotations import c_arm_from_rotation
 from xraypose.io.classification import Classification, Mode
@@ -49,8 +49,8 @@ class _Look(NamedTuple):
 class Classifier:
     """A model file, or with no path the built-in chest model. Keep it for more images.
 
-    With the `pooling` "vote", the network sees `crops` crops of each image: half at all rolls, and half
-    turned upright by the answer to those. The crops whose answers have the least entropy are pooled.
+    With the `pooling` "vote", the network sees `crops` crops of each image. A third, at all rolls,
+    tell which way is up; the rest are turned upright, and their probabilities are averaged.
     docs/classifiers.md describes the other poolings, one of which needs the model file of an `autoencoder`.
     A model of photographs must be told their `category`, if it knows several.
     """
@@ -84,7 +84,7 @@ class Classifier:
             "vote",
         ) and not self.description.plain
         every_roll = self.description.every_roll and self._pooling == "vote"
-        self._upright_count = crops // 2 * every_roll
+        self._upright_count = crops * 2 // 3 * every_roll
         if self._pooling == "vote":
             rolls = np.linspace(0, 360 * every_roll, crops - self._upright_count, endpoint=False)
             self._first_crops = spread_crops(rolls)
@@ -107,11 +107,7 @@ class Classifier:
             misfits = NeighbourDecoder.reconstruction_errors(outputs)
         votes = pooled(self._pooling, self._decoder, look.outputs, look.camera_from_crop, misfits)
         if self._upright_count:
-            roll = c_arm_from_rotation(Rotation.from_quat(strongest_modes(*votes, radius, 1)[0][0])).roll
-            jitter = np.linspace(-1, 1, self._upright_count + 2)[1:-1] * UPRIGHT_DEGREES / 2
-            upright = self._look(cropper, spread_crops(jitter - roll), inverted)
-            look = _Look(*map(np.concatenate, zip(look, upright, strict=True)))
-            votes = pooled(self._pooling, self._decoder, look.outputs, look.camera_from_crop)
+            votes = self._upright_votes(cropper, strongest_modes(*votes, radius, 1)[0][0], inverted)
         modes = tuple(
             Mode(Rotation.from_quat(quaternion).as_matrix(), min(weight, 1.0), mirrored)
             for quaternion, weight in strongest_modes(*votes, radius, _MOST_MODES)
@@ -145,6 +141,16 @@ class Classifier:
             if self._look(cropper, few, True).familiarity.mean() > max(look.familiarity.mean(), 0):
                 return self._look(cropper, self._first_crops, True), True
         return look, False
+
+    def _upright_votes(
+        self, cropper: Cropper, rough_quaternion: np.ndarray, inverted: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Every crop has its say: the surest alone would hide the doubt between a view and its opposite."""
+        roll = c_arm_from_rotation(Rotation.from_quat(rough_quaternion)).roll
+        crops = spread_crops(np.linspace(-1, 1, self._upright_count + 2)[1:-1] * UPRIGHT_DEGREES - roll)
+        images = cropper.images(crops, inverted)
+        outputs, _ = self._session.run(images if self.description.plain else sharpened(images))
+        return all_votes(self._decoder, outputs, cropper.camera_from_crops(crops).as_quat())
 
     def _look(self, cropper: Cropper, crops: list[Crop], inverted: bool) -> _Look:
         outputs, familiarity = self._session.run(cropper.images(crops, inverted))

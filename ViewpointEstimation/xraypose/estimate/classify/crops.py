@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from xraypose.io.radiograph import Radiograph
@@ -15,7 +16,8 @@ UPRIGHT_DEGREES = 22.0
 
 _GOLDEN_ANGLE = 137.50776
 _SIDES = (1.0, 0.8, 0.9, 0.7, 1.1)
-_SHIFT = 0.04
+_SHIFT = 0.06
+_SHARPENING = 0.8
 
 
 class Crop(NamedTuple):
@@ -41,6 +43,12 @@ def unit_range(pixels: np.ndarray) -> np.ndarray:
     ordered = np.sort(pixels, axis=None)
     low, high = ordered[[len(ordered) // 200, -1 - len(ordered) // 200]]
     return ((pixels - low) / max(high - low, np.float32(1e-30))).clip(0, 1)
+
+
+def sharpened(images: np.ndarray) -> np.ndarray:
+    """Shrinking and turning blur a crop, while most training images were sharpened."""
+    blurred = ndimage.gaussian_filter(images, 1.0, radius=2, axes=(-2, -1))
+    return (images + _SHARPENING * (images - blurred)).clip(0, 1)
 
 
 class Cropper:

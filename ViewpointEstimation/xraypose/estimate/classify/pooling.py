@@ -37,6 +37,13 @@ def pooled(
         kept = reconstruction_errors.argmin(axis=0, keepdims=True)
     else:
         kept = np.array([len(outputs) // 2])
-    rows, quaternions, weights = decoder.votes(outputs[kept])
-    rotations = Rotation.from_quat(camera_from_crops[kept][rows]) * Rotation.from_quat(quaternions)
-    return rotations.as_quat(), weights / len(kept)
+    return all_votes(decoder, outputs[kept], camera_from_crops[kept])
+
+
+def all_votes(
+    decoder: Decoder, outputs: np.ndarray, camera_from_crops: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `pooled`, with an equal say for every crop."""
+    rows, quaternions, weights = decoder.votes(outputs)
+    rotations = Rotation.from_quat(camera_from_crops[rows]) * Rotation.from_quat(quaternions)
+    return rotations.as_quat(), weights / len(outputs)
