@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from xraypose.estimate.candidate import Candidate, distinct
 from xraypose.estimate.echoes import echoes
+from xraypose.estimate.refine import Descent
 from xraypose.estimate.rounds import (
     COMPARE,
     COMPARE_PIXELS,
@@ -24,7 +25,9 @@ from xraypose.estimate.verdict import Finalist
 
 _RIGHT = np.array([1.0, 0, 0])
 _LEADERS = 5
-_CLOSE_SCORE = 0.7
+_CLOSE_SCORE, _HOPELESS_SHARE = 0.7, 0.45
+# Of a pose that matches well enough for its distant rivals to be let go.
+_CLEAR_SCORE = 0.55
 _NUDGE_DEGREES, _NUDGE_SHARE = 8, 0.08
 
 
@@ -39,55 +42,65 @@ class Contest:
         self._mirror_is_open = radiograph.mirrored is None
         self._is_localizer = radiograph.is_localizer
 
-    def enter(self, proposals: list[Candidate], pixels: int = SETTLE_PIXELS) -> bool:
+    def enter(
+        self, proposals: list[Candidate], pixels: int = SETTLE_PIXELS, only_if_clear: bool = False
+    ) -> bool:
         """Let in poses that are right to a pixel in `pixels` across. True if the top two change."""
         if not proposals:
             return False
         before = self.leaders[:2]
         if pixels < SETTLE_PIXELS:
-            proposals = self._best(self.rounds.refine(proposals, SIFT_PIXELS, SIFT), len(proposals) // 5 + 2)
+            sifted = replace(self.rounds, heeds_bone=False).refine(proposals, SIFT_PIXELS, SIFT)
+            proposals = self._contenders(sifted, len(proposals) // 5 + 2)
+        if only_if_clear and proposals[0].score < _CLEAR_SCORE:
+            return False
         if self._is_localizer and proposals[0].camera.table_axis is None:
             proposals = [
                 replace(p, cameras=(replace(p.camera, table_axis=axis),))
                 for p in proposals
                 for axis in (0, 1)
             ]
-        settled = self._best(
-            self.rounds.refine(proposals, max(SETTLE_PIXELS, pixels), SETTLE), max(4, len(proposals) // 5)
+        settled = self._contenders(
+            self.rounds.refine(proposals, max(SETTLE_PIXELS, pixels), _beside(proposals, SETTLE)),
+            max(4, len(proposals) // 5),
         )
         look_alikes = self._twins(settled[:2]) + self._echoes(settled[0])
-        self._compare(settled + self.rounds.refine(look_alikes, SETTLE_PIXELS, SETTLE))
+        if only_if_clear:
+            look_alikes += self._reflections(settled[0])
+        settled += self.rounds.refine(look_alikes, SETTLE_PIXELS, _beside(settled, SETTLE))
+        self._compare(self._contenders(settled, len(settled)))
         return len(self._best([*before, *self.leaders[:2]], 4)) > len(before)
+
+    def heed_bone(self) -> None:
+        self.rounds = replace(self.rounds, heeds_bone=True)
+
+    def ignore_metal(self) -> None:
+        self.rounds = replace(self.rounds, targets=[t.with_metal_painted_out for t in self.rounds.targets])
 
     def challenge(self, holder: Candidate) -> None:
         """Let in the poses that a search most often takes this one for: its neighbours and its twins."""
         structure, rotation = self._structure, holder.camera.rotation
-        pivot, length = structure.centre_in_view(holder.camera), structure.long_axis
+        pivot, bones = structure.centre_in_view(holder.camera), structure.bones_in_view(holder.camera)
+        length = bones.axes[0]
         axes = np.concatenate([rotation[:2], -rotation[:2], [2 * length, -2 * length]])
-        neighbours = [
-            holder.carried(t, pivot)
-            for t in Rotation.from_rotvec(_NUDGE_DEGREES * axes, degrees=True).as_matrix()
-        ]
-        neighbours += [
-            holder.carried(np.eye(3), pivot, side * _NUDGE_SHARE * structure.width * length)
-            for side in (-1, 1)
-        ]
+        neighbours = [holder.carried(turn, pivot) for turn in _turns(_NUDGE_DEGREES * axes)]
+        slides = np.outer([-1, 1], _NUDGE_SHARE * structure.width * length)
+        neighbours += [holder.carried(np.eye(3), pivot, slide) for slide in slides]
         settled = self.rounds.refine(
             neighbours + self._twins([holder]) + self._echoes(holder),
             (SETTLE_PIXELS + COMPARE_PIXELS) / 2,
             SETTLE,
         )
         self._compare(self._best(settled, _LEADERS))
-        if len(holder.cameras) == 1:
-            # A body's left resembles its right, down to the texture of the spine.
-            swapped = holder.reflected(_RIGHT, structure.centre)
-            rivals = [swapped.mirror_twin(structure.centre_in_view(swapped.camera))] + [
-                swapped
-            ] * self._mirror_is_open
-            self._compare([self.approach([rival]) for rival in rivals])
-        if structure.is_long:
-            spins = Rotation.from_rotvec(np.outer(np.arange(20, 360, 20), length), degrees=True).as_matrix()
-            self.enter([holder.carried(spin, pivot) for spin in spins], SIFT_PIXELS)
+        if reflections := self._reflections(holder):
+            self._compare([self.approach([rival]) for rival in reflections])
+        if bones.is_shaft:
+            ends = [holder, holder.carried(_turns(180 * bones.axes[1]), bones.centre)]
+            spins = _turns(np.outer(np.arange(0, 360, 15), length))
+            spun = [end.carried(spin, bones.centre) for end in ends for spin in spins]
+            self.enter(spun + self._twins(spun), SIFT_PIXELS)
+        else:
+            self.enter([holder.carried(turn, bones.centre) for turn in _turns(180 * bones.axes)], SIFT_PIXELS)
 
     def approach(self, starts: list[Candidate]) -> Candidate:
         """The best optimum near poses that may be some 15 mm and degrees out."""
@@ -98,19 +111,29 @@ class Contest:
 
     def final(self, chosen: Candidate | None = None) -> list[Finalist]:
         """The leaders that stand a chance, with their evidence; `chosen` first, or else the best."""
-        close = [
-            c for n, c in enumerate(self.leaders) if n < 2 or c.score > _CLOSE_SCORE * self.leaders[0].score
+        close = [c for c in self.leaders if c.score >= _CLOSE_SCORE * self.leaders[0].score] or self.leaders[
+            :1
         ]
-        finalists = self.rounds.weigh(close if chosen is None else [chosen, *close])
+        behind = self.leaders[len(close) : 2]
+        if behind and behind[0].score > _hopeless(self.leaders):
+            close, behind = close + behind, []
+        finalists = self.rounds.weigh(close if chosen is None else [chosen, *close], behind)
         ranked = [finalist.candidate for finalist in finalists]
         if chosen is not None:
             ranked[0] = replace(ranked[0], score=np.inf)
         return [finalists[ranked.index(candidate)] for candidate in self._best(ranked, _LEADERS)]
 
     def _compare(self, newcomers: list[Candidate]) -> None:
-        self.leaders = self._best(
-            self.rounds.refine(newcomers, COMPARE_PIXELS, COMPARE, self.leaders), _LEADERS
-        )
+        compared = self.rounds.refine(newcomers, COMPARE_PIXELS, _beside(newcomers, COMPARE), self.leaders)
+        self.leaders = self._best(compared, _LEADERS)
+
+    def _reflections(self, candidate: Candidate) -> list[Candidate]:
+        """A body's left resembles its right, down to the texture of the spine."""
+        if len(candidate.cameras) > 1:
+            return []
+        swapped = candidate.reflected(_RIGHT, self._structure.centre)
+        turned = swapped.mirror_twin(self._structure.centre_in_view(swapped.camera))
+        return [turned, swapped] if self._mirror_is_open else [turned]
 
     def _twins(self, candidates: list[Candidate]) -> list[Candidate]:
         if not self._mirror_is_open:
@@ -123,3 +146,22 @@ class Contest:
     def _best(self, candidates: list[Candidate], count: int) -> list[Candidate]:
         leader = max(candidates, key=lambda candidate: candidate.score)
         return distinct(candidates, count, self._structure.centre_in_view(leader.camera))
+
+    def _contenders(self, candidates: list[Candidate], count: int) -> list[Candidate]:
+        """The best two, which a verdict needs, and any others of the best `count` that stand a chance."""
+        best, hopeless = self._best(candidates, count), _hopeless(candidates)
+        return best[:2] + [candidate for candidate in best[2:] if candidate.score > hopeless]
+
+
+def _hopeless(candidates: list[Candidate]) -> float:
+    """The score below which a pose cannot catch up with the best of these."""
+    best = max(candidate.score for candidate in candidates)
+    return _HOPELESS_SHARE * best if best > _CLEAR_SCORE else -np.inf
+
+
+def _beside(candidates: list[Candidate], descent: Descent) -> Descent:
+    return replace(descent, hopeless=_hopeless(candidates))
+
+
+def _turns(rotation_vectors: np.ndarray) -> np.ndarray:
+    return Rotation.from_rotvec(rotation_vectors, degrees=True).as_matrix()

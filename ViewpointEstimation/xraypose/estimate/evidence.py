@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,33 +17,78 @@ from xraypose.render.arrays import as_numpy
 
 _DIRECTION_WINDOW = 2.5
 _PIXELS_PER_SAMPLE = 6
-# Where nothing has moved, the bones give about half of the significance.
-_BONES_SHARE = 0.75
 
 
-@dataclass(frozen=True, eq=False)
+class _Sighting(NamedTuple):
+    match: Match
+    sums: np.ndarray
+    """Of `_products`, [product, block]."""
+
+
+def _sighted(view: Views) -> _Sighting:
+    match = Match(view)
+    return _Sighting(match, _block_sums(view, _products(as_numpy(match.features[0]), view.level.features)))
+
+
 class Evidence:
-    correlation: float
-    """Of the local structure, where the CT casts a shadow."""
-    bone_correlation: float
-    """The same for the bones alone, or 0 if they were not matched."""
-    texture: float
-    """The correlation of only what varies along edges.
+    """For one pose, from what `views_of` gives for it. `parameters` is how many were fitted."""
 
-    Any two thighs or skulls can be laid outline on outline. Only the same one has the same texture.
-    """
-    significance: float
-    """`texture` in standard errors."""
-    tissue_has_moved: bool
-    """The bones alone, if they were matched, are about as significant as the whole body."""
-    blocks: np.ndarray
-    """Each block of pixels' part in the score."""
-    spread: np.ndarray
-    """Standard errors in the first camera's frame: degrees about x, y and z, then mm along them."""
+    def __init__(self, views: Sequence[Views], parameters: int, earlier: Sequence[_Sighting] = ()) -> None:
+        self._sightings, self._parameters = [*earlier, *map(_sighted, views)], parameters
+        sums, score_parts = (defaultdict[Model, list[np.ndarray]](list) for _ in range(2))
+        total_weight = sum(match.views.weight for match, _ in self._sightings)
+        for match, blocks in self._sightings:
+            view = match.views
+            sums[view.model].append(blocks)
+            norm = np.sqrt(blocks[1].sum() * view.level.energy) + 1e-12
+            score_parts[view.model].append(view.weight / total_weight * blocks[0] / norm)
+        self._blocks = _of_all_models(score_parts)
+        agreements = [_agreement(np.hstack(blocks)) for blocks in sums.values()]
+        correlations, textures, significances = zip(*agreements, strict=True)
+        self.score = float(self._blocks.sum())
+        """As `Match.scores`."""
+        self.correlation: float = correlations[0]
+        """Of the local structure, where the CT casts a shadow."""
+        self.bone_correlation: float = sum(correlations[1:])
+        """The same for the bones alone, or 0 if they were not matched."""
+        self.texture: float = max(textures)
+        """The correlation of only what varies along edges.
+
+        Any two thighs or skulls can be laid outline on outline. Only the same one has the same texture.
+        """
+        self.significance: float = max(significances)
+        """`texture` in standard errors."""
+        self.bones_share: float = sum(significances[1:]) / (significances[0] + 1e-12)
+        """The bones' own significance over the whole body's: about a half where nothing has moved."""
+
+    def with_the_bones(self) -> "Evidence":
+        """With the bones alone matched as well."""
+        views = [match.views for match, _ in self._sightings]
+        if views[-1].model == "bone":
+            return self
+        return Evidence([replace(view, model="bone") for view in views], self._parameters, self._sightings)
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """Standard errors in the first camera's frame: degrees about x, y and z, then mm along them."""
+        first, hessian = self._sightings[0].match.views, 1e-6 * np.eye(self._parameters)
+        pulls = defaultdict[Model, list[np.ndarray]](list)
+        for match, _ in self._sightings:
+            view = match.views
+            own, weighted, residual = match.normal_equations(self._parameters, weighs_agreement=True)
+            link = view.steps_from(first, self._parameters)[0]
+            hessian += view.weight * link.T @ own[0] @ link
+            pulls[view.model].append(
+                view.weight * link.T @ _block_sums(view, as_numpy(weighted[0] * residual))
+            )
+        # A sandwich estimate: the scatter of the blocks' pulls, not a model of the noise, sets the error bars.
+        errors = np.linalg.solve(hessian, _of_all_models(pulls))
+        errors[5] += errors[6:].sum(axis=0)
+        return np.linalg.norm(errors[:6], axis=1) * np.repeat([np.degrees(1), abs(first.places[0, 2])], 3)
 
     def lead_over(self, rival: "Evidence") -> float:
         """By how many standard errors the score is the higher."""
-        return _standard_errors(self.blocks - rival.blocks)
+        return _standard_errors(self._blocks - rival._blocks)
 
 
 def _standard_errors(parts: np.ndarray) -> float:
@@ -73,40 +120,8 @@ def _shares_of_correlation(
     return product / (np.sqrt(rendered_energy.sum() * (_shadow(rendered_energy) @ xray_energy)) + 1e-12)
 
 
-def weigh(views: Sequence[Views], parameters: int) -> Evidence:
-    """The evidence for one pose, from what `views_of` gives for it."""
-    sums, score_parts, pulls = (defaultdict[Model, list[np.ndarray]](list) for _ in range(3))
-    hessian = 1e-6 * np.eye(parameters)
-    for view in views:
-        match, model = Match(view), view.model
-        blocks = _block_sums(view, _products(as_numpy(match.features[0]), view.level.features))
-        sums[model].append(blocks)
-        score_parts[model].append(
-            view.weight * blocks[0] / (np.sqrt(blocks[1].sum() * view.level.energy) + 1e-12)
-        )
-        own, weighted, residual = match.normal_equations(parameters, weighs_agreement=True)
-        link = view.steps_from(views[0], parameters)[0]
-        hessian += view.weight * link.T @ own[0] @ link
-        pulls[model].append(view.weight * link.T @ _block_sums(view, as_numpy(weighted[0] * residual)))
-    agreements = [_agreement(np.hstack(blocks)) for blocks in sums.values()]
-
-    def of_all_models(parts: dict[Model, list[np.ndarray]]) -> np.ndarray:
-        return np.sum([np.hstack(blocks) for blocks in parts.values()], axis=0)
-
-    # A sandwich estimate: the scatter of the blocks' pulls, not a model of the noise, sets the error bars.
-    errors = np.linalg.solve(hessian, of_all_models(pulls))
-    errors[5] += errors[6:].sum(axis=0)
-    spread = np.linalg.norm(errors[:6], axis=1) * np.repeat([np.degrees(1), abs(views[0].places[0, 2])], 3)
-    correlations, textures, significances = zip(*agreements, strict=True)
-    return Evidence(
-        correlations[0],
-        sum(correlations[1:]),
-        max(textures),
-        max(significances),
-        sum(significances[1:]) > _BONES_SHARE * significances[0],
-        of_all_models(score_parts),
-        spread,
-    )
+def _of_all_models(parts: dict[Model, list[np.ndarray]]) -> np.ndarray:
+    return np.sum([np.hstack(blocks) for blocks in parts.values()], axis=0)
 
 
 def _products(rendered: np.ndarray, xray: np.ndarray) -> np.ndarray:

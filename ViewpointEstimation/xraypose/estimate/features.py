@@ -55,7 +55,7 @@ def _on_device(make: Callable[..., np.ndarray], *arguments: float) -> Array:
 def _filtered(
     images: Array, axis: int, reach: int, make: Callable[..., np.ndarray], *arguments: float
 ) -> Array:
-    """Down the columns (`axis` -2) or along the rows (-1), by a matrix that is zero `reach` off its diagonal."""
+    """Down the columns (`axis` -2) or along the rows (-1), by a matrix that is zero past `reach`."""
     count, on_cpu = images.shape[axis], isinstance(images, np.ndarray)
     matrix = make(count, *arguments) if on_cpu else _on_device(make, count, *arguments)
     lines = images if axis == -2 else images.reshape(-1, count)

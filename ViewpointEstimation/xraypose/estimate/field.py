@@ -19,18 +19,19 @@ _LEAST_BORDER = 45
 def exposed_field(image: np.ndarray) -> np.ndarray:
     """False beyond the field's edges. `image` has square pixels, and either polarity."""
     exposed, blank = np.ones(image.shape, bool), _clipped_border(image)
-    image = ndimage.median_filter(image, 3)
+    image = _despeckled(image)
     low, high = np.percentile(image, [1, 99])
     if high == low:
         return exposed
     image = (image - low) / (high - low)
-    slope, *crests = sharp_edges(image)
-    edges = [(edge, partial(_ends_the_picture, image, slope)) for edge in regular_edges(*crests, image.shape)]
+    slope, points, normals = sharp_edges(image)
+    is_a_step = partial(_ends_the_picture, image, slope)
+    edges = [(edge, is_a_step) for edge in regular_edges(points, normals, image.shape)]
     if blank.any():
         # A halo can hide the step to a clipped blade, but not where the clipping begins.
         outline = sharp_edges(blank.astype(np.float32))[1:]
         edges += [(edge, partial(_borders_the_blank, blank)) for edge in regular_edges(*outline, image.shape)]
-    rows, columns = np.ogrid[: image.shape[0], : image.shape[1]]
+    rows, columns = np.indices(image.shape, sparse=True)
     depths = [(edge.inside(rows, columns), edge, ends) for edge, ends in edges]
     # Outermost first, so that padding is gone before the collimator inside it is judged.
     for inside, edge, ends in sorted(depths, key=lambda each: np.count_nonzero(each[0] < 0)):
@@ -38,6 +39,15 @@ def exposed_field(image: np.ndarray) -> np.ndarray:
         if remaining.mean() > 0.05 and (not beyond.any() or ends(edge, beyond)):
             exposed = remaining
     return exposed
+
+
+def _despeckled(image: np.ndarray) -> np.ndarray:
+    """Medians of three along each axis in turn, which take a tenth of the time of a 3x3 median."""
+    for _ in range(2):
+        padded = np.pad(image, ((1, 1), (0, 0)), "edge")
+        above, below = padded[:-2], padded[2:]
+        image = np.clip(image, np.minimum(above, below), np.maximum(above, below)).T
+    return image
 
 
 def _clipped_border(image: np.ndarray) -> np.ndarray:

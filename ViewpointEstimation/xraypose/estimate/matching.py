@@ -17,7 +17,7 @@ class Match:
 
     def __init__(self, views: Views) -> None:
         self.views = views
-        self._window, self._wanted = views.level.placed(views.backend)
+        self._window, self._wanted = views.level.placed(views.structure.backend)
         images = views.render()
         if views.model == "body in air":
             images = self._window.high_pass(images)

@@ -10,6 +10,7 @@ from xraypose.estimate.structure import Model
 from xraypose.estimate.target import Target
 from xraypose.geometry.rotations import rotation_along, rotation_from_c_arm
 from xraypose.geometry.samplers import even_directions
+from xraypose.io.radiograph import Radiograph
 
 _DISTANCE_STEP = 1.125
 _MOST_HINTS = 8
@@ -47,6 +48,8 @@ class Sweep:
     """With it, every rotation has been tried in every mirror, so a rival elsewhere would have shown."""
     is_last_resort: bool = False
     """Worth making only while nothing matches at all."""
+    is_glance: bool = False
+    """It misses much, so its poses are followed up only if one clearly matches."""
 
 
 def _all_round(directions: int, degrees: float, pixels: int, keep: int) -> ViewSet:
@@ -60,6 +63,7 @@ def _level_with_the_body(degrees: float, tilts: list[float]) -> np.ndarray:
 
 
 _QUARTER_TURNS = np.arange(0, 360, 90.0)
+_GLANCE = _all_round(300, 12, pixels=16, keep=16)
 _QUICK = _all_round(500, 10, pixels=22, keep=60)
 _THOROUGH = replace(_all_round(1000, 7.5, pixels=31, keep=150), ignores_metal=True)
 _WITH_ENDS = replace(_all_round(700, 9, pixels=26, keep=100), model="body in air")
@@ -75,14 +79,27 @@ _SQUARE = ViewSet(
 _LOCALIZER = ViewSet(_level_with_the_body(5, [0]), _QUARTER_TURNS, 5, pixels=50, keep=24, along_table=True)
 
 
-def sweeps(target: Target, anatomy_width: float, hints: Sequence[np.ndarray] = ()) -> list[Sweep]:
-    """Every sweep worth making. `hints` are rotations for the image read as unmirrored."""
+def glances(target: Target, anatomy_width: float, hints: Sequence[np.ndarray]) -> list[Sweep]:
+    """The cheap sweeps that settle an easy X-ray. `hints` are rotations for the image read as unmirrored."""
+    radiograph, usual, plan = target.radiograph, _distance_bands(target, anatomy_width)[0], []
+    mirrored = _mirrors(radiograph)[0]
+    if len(hints):
+        # Mirrored, the image is the view from the far side.
+        turned = [np.diag([-1, 1, -1]) @ hint if mirrored else hint for hint in hints[:_MOST_HINTS]]
+        plan.append(Sweep(_around(turned, np.array([-12.0, -6, 0, 6, 12])), usual, mirrored))
+    if not (radiograph.is_localizer or _is_narrow(target, anatomy_width, usual)):
+        plan.append(Sweep(_GLANCE, _band(0.97 * float(np.mean(usual)), 3, 1.15), mirrored, is_glance=True))
+    return plan
+
+
+def sweeps(target: Target, anatomy_width: float) -> list[Sweep]:
+    """Every sweep worth making after those."""
     radiograph, sdd = target.radiograph, target.camera.sdd
     usual, *others = _distance_bands(target, anatomy_width)
     if radiograph.is_localizer:
         passes = [Sweep(_LOCALIZER, _band(sdd, 5, 1.07)), Sweep(_QUICK, usual), Sweep(_QUICK, others[0])]
     else:
-        if target.width * np.mean(usual) / sdd < _NARROW * anatomy_width:
+        if _is_narrow(target, anatomy_width, usual):
             first, second = (
                 Sweep(views, usual, reach=_CENTRAL) for views in (_NARROW_QUICK, _NARROW_THOROUGH)
             )
@@ -93,8 +110,7 @@ def sweeps(target: Target, anatomy_width: float, hints: Sequence[np.ndarray] = (
         passes.append(Sweep(_THOROUGH, others[0], is_last_resort=True))
         passes += [Sweep(_QUICK, band, is_last_resort=True) for band in others[1:]]
         passes.append(Sweep(_SQUARE, _band(float(np.mean(usual)), 5, 1.085), is_last_resort=True))
-    likely = bool(radiograph.likely_mirrored)
-    mirrors = [likely, not likely] if radiograph.mirrored is None else [radiograph.mirrored]
+    mirrors = _mirrors(radiograph)
     plan = [
         replace(sweep, mirrored=mirrored, completes_pass=mirrored == mirrors[-1])
         for sweep in passes
@@ -103,11 +119,16 @@ def sweeps(target: Target, anatomy_width: float, hints: Sequence[np.ndarray] = (
     if radiograph.c_arm_angles is not None:
         beam = rotation_from_c_arm(radiograph.c_arm_angles).as_matrix()
         plan.insert(1, Sweep(_around([beam], _THOROUGH.rolls), usual, mirrors[0]))
-    if len(hints):
-        # Mirrored, the image is the view from the far side.
-        turned = [np.diag([-1, 1, -1]) @ hint if mirrors[0] else hint for hint in hints[:_MOST_HINTS]]
-        plan.insert(0, Sweep(_around(turned, np.array([-12.0, -6, 0, 6, 12])), usual, mirrors[0]))
     return plan
+
+
+def _mirrors(radiograph: Radiograph) -> list[bool]:
+    likely = bool(radiograph.likely_mirrored)
+    return [likely, not likely] if radiograph.mirrored is None else [radiograph.mirrored]
+
+
+def _is_narrow(target: Target, anatomy_width: float, distances: list[float]) -> bool:
+    return bool(target.width * np.mean(distances) / target.camera.sdd < _NARROW * anatomy_width)
 
 
 def _distance_bands(target: Target, anatomy_width: float) -> list[list[float]]:

@@ -27,11 +27,13 @@ class Descent:
 
     steps: int
     tolerance: float
-    """A pose has settled when a step would move its image by less than this many pixels."""
+    """A step that moves the image by less than this many pixels is the last, and is not checked."""
     weighs_agreement: bool
     """See `Match.normal_equations`. It needs a start that is nearly right."""
     parameters: int = 6
     """Seven frees the focal length too."""
+    hopeless: float = -np.inf
+    """A pose that scores less than this after its first step is left there."""
 
 
 def refine(
@@ -95,14 +97,18 @@ def _descend(best: list[Views], descent: Descent, tick: Callable[[], object]) ->
                 boost * np.abs(new_steps).max(axis=1) / _LONGEST_STEP_SHARE,
             ).clip(1)
             steps[moved], lengths[moved] = new_steps * boost[:, None], new_lengths * boost
-        active = active[lengths[active] > descent.tolerance]
-        if not len(active):
-            break
         starts = [views[active] for views in best]
         trials = [
             views.moved((views.steps_from(starts[0], descent.parameters) @ steps[active, :, None])[..., 0])
             for views in starts
         ]
+        unsettled = lengths[active] > descent.tolerance
+        for views, trial in zip(best, trials, strict=True):
+            views.take_poses(active[better & ~unsettled], trial[better & ~unsettled])
+        going_on = unsettled & ((scores[active] > descent.hopeless) | (remaining == descent.steps))
+        active, trials = active[going_on], [trial[going_on] for trial in trials]
+        if not len(active):
+            break
     return scores
 
 

@@ -1,12 +1,12 @@
 """Refining poses for given X-rays, at a given fineness."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from xraypose.estimate.candidate import Candidate
-from xraypose.estimate.evidence import weigh
+from xraypose.estimate.evidence import Evidence
 from xraypose.estimate.refine import Descent, refine
 from xraypose.estimate.structure import Structure
 from xraypose.estimate.target import Target, TargetLevel
@@ -19,30 +19,39 @@ REACH_PIXELS, SIFT_PIXELS, SETTLE_PIXELS = 21, 30, 44
 COMPARE_PIXELS, JUDGE_PIXELS, POLISH_PIXELS = 80, 125, 240
 # Pixels finer than this share of a voxel show nothing more of the CT.
 _FINEST_PIXEL = 0.55
-SIFT = Descent(steps=3, tolerance=0.1, weighs_agreement=False)
-SETTLE = Descent(steps=6, tolerance=0.05, weighs_agreement=False)
-COMPARE = Descent(steps=8, tolerance=0.03, weighs_agreement=True)
-JUDGE = Descent(steps=4, tolerance=0.03, weighs_agreement=True)
+# Poses at nearly one depth share a level of the X-ray.
+_LEVEL_STEP = 1.04
+SIFT = Descent(steps=3, tolerance=0.15, weighs_agreement=False)
+SETTLE = Descent(steps=6, tolerance=0.1, weighs_agreement=False)
+COMPARE = Descent(steps=8, tolerance=0.06, weighs_agreement=True)
+JUDGE = Descent(steps=4, tolerance=0.06, weighs_agreement=True)
 STAY = replace(JUDGE, steps=0)
-POLISH = Descent(steps=8, tolerance=0.015, weighs_agreement=True)
+POLISH = Descent(steps=8, tolerance=0.1, weighs_agreement=True)
 
 
+@dataclass(frozen=True)
 class Rounds:
     """For one X-ray, or for several whose cameras are calibrated to each other."""
 
-    def __init__(self, structure: Structure, targets: Sequence[Target], tick: Callable[[], object]) -> None:
-        self.structure, self.targets, self._tick = structure, targets, tick
-        self.heeds_bone = False
-        """Matching the bones alone as well doubles the work, but sees past tissue that has moved."""
-        self._parameters = 7 if targets[0].focal_length_is_open else 6
+    structure: Structure
+    targets: Sequence[Target]
+    tick: Callable[[], object]
+    heeds_bone: bool = False
+    """Matching the bones alone as well doubles the work, but sees past tissue that has moved."""
 
-    def weigh(self, candidates: list[Candidate], descent: Descent = JUDGE) -> list[Finalist]:
-        levels = self.levels(candidates[0], JUDGE_PIXELS)
-        refined = self._refine_at(levels, candidates, descent)
+    @property
+    def _parameters(self) -> int:
+        return 7 if self.targets[0].focal_length_is_open else 6
+
+    def weigh(self, candidates: list[Candidate], settled: Sequence[Candidate] = ()) -> list[Finalist]:
+        """The evidence for `candidates` after a last refinement, and for `settled` ones as they are."""
+        levels = self.levels([*candidates, *settled][0], JUDGE_PIXELS)
+        refined = self._refine_at(levels, candidates, JUDGE) + self._as_matched(settled)
 
         def finalist(candidate: Candidate) -> Finalist:
             ((_, views),) = views_of([candidate], self.structure, levels)
-            return Finalist(candidate, weigh(views, self._parameters))
+            evidence = Evidence(views, self._parameters)
+            return Finalist(replace(candidate, score=evidence.score), evidence)
 
         return map_on_cores(finalist, refined)
 
@@ -54,7 +63,9 @@ class Rounds:
             # In a narrow field the finest levels would show mostly noise.
             wanted = (span if pixels <= SETTLE_PIXELS else np.sqrt(span * structure.width)) / pixels
             size = structure.nearest_voxel_size(max(wanted, _FINEST_PIXEL * structure.finest_voxel))
-            levels.append(target.level(size * magnification))
+            levels.append(
+                target.level(size * _LEVEL_STEP ** round(np.log(magnification) / np.log(_LEVEL_STEP)))
+            )
         return levels
 
     def refine(
@@ -72,6 +83,8 @@ class Rounds:
     ) -> list[Candidate]:
         if descent.weighs_agreement:
             descent = replace(descent, parameters=self._parameters)
-        heeds_bone = self.heeds_bone and self.structure.is_whole and descent is not SIFT
-        candidates = [replace(c, heeds_bone=heeds_bone and c.model != "bone") for c in candidates]
-        return refine(self.structure, levels, candidates, descent, self._tick)
+        return refine(self.structure, levels, self._as_matched(candidates), descent, self.tick)
+
+    def _as_matched(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        heeds_bone = self.heeds_bone and self.structure.is_whole
+        return [replace(c, heeds_bone=heeds_bone and c.model != "bone") for c in candidates]

@@ -8,7 +8,7 @@ import numpy as np
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.contest import Contest
 from xraypose.estimate.pacer import Pacer
-from xraypose.estimate.plan import sweeps
+from xraypose.estimate.plan import glances, sweeps
 from xraypose.estimate.polish import polished
 from xraypose.estimate.rig import joint_candidates
 from xraypose.estimate.search import Search
@@ -39,20 +39,29 @@ class Seeker:
         if starts:
             contest.enter([contest.approach(list(starts))])
             contest.challenge(contest.leaders[0])
-        for count, sweep in enumerate(sweeps(target, self.structure.width, hints)):
+        pace.step, painted = "Searching", False
+        for sweep in [*glances(target, self.structure.width, hints), *sweeps(target, self.structure.width)]:
             if sweep.is_last_resort and judge(finalists).verdict != "failed":
                 break
-            pace.step = "Searching harder" if count else "Searching"
-            has_news = contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)
-            if has_news or not finalists:
+            is_glance, paints = sweep.is_glance, sweep.views.ignores_metal and not painted
+            if paints:
+                painted = True
+                contest.ignore_metal()
+            has_news = contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels, is_glance)
+            if is_glance:
+                if has_news and judge(glimpsed := contest.final()).is_beyond_doubt:
+                    return _concluded(contest, glimpsed, pace)
+                continue
+            if has_news or paints or not finalists:
                 pace.step = "Comparing poses"
                 finalists = contest.final()
                 if not judge(finalists).is_beyond_doubt and finalists[0].evidence.correlation > _HOPELESS:
-                    contest.rounds.heeds_bone = True
+                    contest.heed_bone()
                     contest.challenge(finalists[0].candidate)
                     finalists = contest.final()
             if judge(finalists).ends_search(sweep.completes_pass):
                 break
+            pace.step = "Searching harder"
         return _concluded(contest, finalists, pace)
 
     def together(self, targets: Sequence[Target], pace: Pacer, starts: Sequence[Candidate] = ()) -> Finding:
@@ -71,7 +80,7 @@ class Seeker:
             finalists = together.final()
             if judge(finalists).verdict == "reliable":
                 break
-            together.rounds.heeds_bone = True
+            together.heed_bone()
         return _concluded(together, finalists, pace)
 
     def near(self, target: Target, pace: Pacer, starts: Sequence[Candidate]) -> Finding:
@@ -81,7 +90,7 @@ class Seeker:
         chosen = contest.approach(list(starts))
         # A local optimum says nothing of other poses, so the verdict still needs rivals.
         pace.step = "Looking for rival poses"
-        contest.rounds.heeds_bone = True
+        contest.heed_bone()
         contest.challenge(chosen)
         sweep = next(s for s in sweeps(target, self.structure.width) if s.views.is_exhaustive)
         contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)

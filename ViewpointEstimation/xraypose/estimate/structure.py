@@ -1,7 +1,8 @@
 """The CT as the estimator sees it: its local structure, at any scale."""
 
 from functools import cached_property
-from typing import Literal
+from math import log2
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,8 +19,17 @@ Model = Literal["body", "body in air", "bone"]
 simulated from the CT; or the bones alone, which stay put when soft tissue moves."""
 
 _FADE_VOXELS = 5
+_DENSE_BONE_SHARE, _FEWEST_BONE_POINTS, _SHAFT_RATIO = 0.2, 20, 2.0
 _BONE_MU, _BONE_STRESS = 1.1 * MU_WATER, 1.2
 _TISSUE_MU = MU_WATER * (1 + TISSUE_HU / 1000)
+
+
+class Shape(NamedTuple):
+    centre: np.ndarray
+    axes: np.ndarray
+    """RAS directions as rows, the longest first."""
+    is_shaft: bool
+    """A shaft looks much the same from all round, and from end to end."""
 
 
 def _past_soft_tissue(mu: np.ndarray) -> np.ndarray:
@@ -104,14 +114,18 @@ class Structure:
         return max(float(np.sqrt(12) * np.prod(spreads) ** (1 / 3)), self.radius / 2)
 
     @cached_property
-    def long_axis(self) -> np.ndarray:
-        """The RAS direction along which the anatomy is longest."""
-        return np.linalg.svd(self.points - self.centre, full_matrices=False).Vh[0]
+    def _bone_points(self) -> np.ndarray:
+        if not self.is_whole:
+            return self.points
+        bones = self._bones[self._pyramid.level_for(self._tissue.spacing.min())]
+        return bones.points_above(_DENSE_BONE_SHARE * bones.voxels.max(), per_axis=100)
 
-    @cached_property
-    def is_long(self) -> bool:
-        """Whether it is like a limb, which looks much the same from all round."""
-        return self.radius > 0.95 * self.width
+    def bones_in_view(self, camera: Camera) -> Shape:
+        """The shape of the bones that cast their shadow on the image or, if none do, of all the tissue."""
+        points = self._bone_points[camera.sees(self._bone_points)]
+        points = points if len(points) > _FEWEST_BONE_POINTS else self.points
+        _, spreads, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+        return Shape(points.mean(axis=0), axes, bool(spreads[0] > _SHAFT_RATIO * spreads[1]))
 
     def centre_in_view(self, camera: Camera) -> np.ndarray:
         """The middle of the tissue that casts its shadow on the image."""
@@ -145,4 +159,4 @@ class Structure:
         return Volume((volume.voxels - mean) * known, volume.ras_from_ijk)
 
     def _level(self, voxel_size: float) -> int:
-        return round(2 * np.log2(voxel_size / self._pyramid.voxel_size(0)))
+        return round(2 * log2(voxel_size / self._pyramid.voxel_size(0)))

@@ -62,7 +62,7 @@ class Tracker:
         calibrations: Sequence[Camera | None] = cameras or [None]
         if track and all(map(_has_same_geometry, track.key_targets, radiographs)):
             targets = list(map(Target, radiographs, calibrations, track.key_targets))
-            followed = _followed(track.last, Rounds(seeker.structure, targets, pace))
+            followed = _followed(track.last, Rounds(seeker.structure, targets, pace, track.last.heeds_bone))
             if still_holds(track.key.judgement, track.key.finalists[0].evidence, followed.evidence):
                 self._track = track._replace(last=followed.candidate)
                 return results_of(targets, [followed], track.key.judgement)
@@ -85,5 +85,4 @@ def _has_same_geometry(key: Target, radiograph: Radiograph) -> bool:
 
 
 def _followed(last: Candidate, rounds: Rounds) -> Finalist:
-    rounds.heeds_bone = last.heeds_bone
     return rounds.weigh(rounds.refine(rounds.refine([last], SETTLE_PIXELS, SETTLE), COMPARE_PIXELS, JUDGE))[0]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -25,7 +24,7 @@ _BONE_WEIGHT = 3.0
 class Views:
     """Arrays are [view, ...]."""
 
-    backend: str
+    structure: Structure
     level: TargetLevel
     model: Model
     table_axis: int | None
@@ -38,7 +37,8 @@ class Views:
     pivots: np.ndarray
     """The RAS points that the CT turns about."""
     polarities: np.ndarray
-    projectors: np.ndarray
+    voxel_sizes: np.ndarray
+    """In mm, of the structure that suits each view."""
 
     def __len__(self) -> int:
         return len(self.pivots)
@@ -63,9 +63,10 @@ class Views:
     def render(self) -> Array:
         """[view, channel, row, column], where the back end works: the integrals, plain and by nearness."""
         sources, level = self.sources, self.level
-        images = zeros((len(self), 2, *level.features.shape), level.placed(self.backend)[1])
-        for projector in dict.fromkeys(self.projectors):
-            some = np.flatnonzero(self.projectors == projector)
+        images = zeros((len(self), 2, *level.features.shape), level.placed(self.structure.backend)[1])
+        projectors = np.array([self.structure.projector(size, self.model) for size in self.voxel_sizes])
+        for projector in dict.fromkeys(projectors):
+            some = np.flatnonzero(projectors == projector)
             poses = self.rotations[some], sources[some], self.intrinsics[some]
             projections = Projections(*poses, level.size, self.table_axis, level.pixel_spacing)
             images[some] = projector.integrate(projections, with_nearness=True)
@@ -121,17 +122,16 @@ def views_of(
         )
         groups[candidate.model, candidate.heeds_bone, candidate.camera.table_axis, parts].append(index)
     for (model, heeds_bone, table_axis, parts), indices in groups.items():
-        views, models = [], list[Model]([model, "bone"] if heeds_bone else [model])
-        for shown, (xray, level) in product(models, enumerate(parts)):
+        views = []
+        for xray, level in enumerate(parts):
             rotations, sources, stored, *_ = Projections.of([candidates[n].cameras[xray] for n in indices])
             places = (rotations @ (pivots[indices] - sources)[..., None])[..., 0]
+            polarities = np.array([candidates[n].polarities[xray] for n in indices], np.float32)
             intrinsics = level.own_from_stored @ stored
             pixels = np.maximum(places[:, 2], structure.radius / 4) / intrinsics[:, 1, 1]
-            polarities = np.array([candidates[n].polarities[xray] for n in indices], np.float32)
-            projectors = np.array([structure.projector(pixel, shown) for pixel in pixels])
             poses = rotations, places, intrinsics, pivots[indices]
-            views.append(Views(structure.backend, level, shown, table_axis, *poses, polarities, projectors))
-        yield np.array(indices), views
+            views.append(Views(structure, level, model, table_axis, *poses, polarities, pixels))
+        yield np.array(indices), views + [replace(each, model="bone") for each in views if heeds_bone]
 
 
 def _shadowed_part(

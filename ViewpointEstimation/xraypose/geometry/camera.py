@@ -232,9 +232,10 @@ class Camera:
 
     def sees(self, points: ArrayLike) -> np.ndarray:
         """Whether each RAS point casts its shadow on the image."""
-        size = np.array(self.image_size)
-        inside = (np.abs(self.project(points) - (size - 1) / 2) <= size / 2).all(axis=-1)
-        return inside & (self.depth(points) > 0)
+        pixels, inside = self.project(points), self.depth(points) > 0
+        for axis, count in enumerate(self.image_size):
+            inside &= np.abs(pixels[..., axis] - (count - 1) / 2) <= count / 2
+        return inside
 
     def facing(self, point: ArrayLike) -> "Camera":
         """Of the two cameras that share this projection up to sign, the one with a RAS point in front."""

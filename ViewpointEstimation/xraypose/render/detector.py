@@ -16,7 +16,8 @@ def scattered(primary: np.ndarray, opening: np.ndarray, pixel_spacing: tuple[flo
     Each ray that the collimator lets by scatters in proportion to the matter it meets and the signal that
     survives, and spreads that widely, under the blades too.
     """
-    return blur(opening * primary * -np.log(primary), _SCATTER_SIGMA_MM, pixel_spacing)
+    # A wide blur is enlarged by cubics, which can dip below zero.
+    return blur(opening * primary * -np.log(primary), _SCATTER_SIGMA_MM, pixel_spacing).clip(min=0)
 
 
 def recorded(
