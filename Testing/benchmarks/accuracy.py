@@ -8,7 +8,7 @@ import csv
 import os
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from multiprocessing import get_context
 from time import process_time
 
@@ -48,7 +48,9 @@ def run_cases(suite, name, count):
         return path
     estimators, rows = {}, []
     ct = read_ct(SHARED_DATA / "ct" / f"{name}.nii.gz")
-    for case in random_cases(ct, count, 30 + list(SUITES).index(suite), SUITES[suite][0]):
+    # With one seed for all, every CT would get the same poses and the same clutter.
+    seed = 100 * (1 + list(SUITES).index(suite)) + list(chain(*HELD_OUT.values())).index(name)
+    for case in random_cases(ct, count, seed, SUITES[suite][0]):
         if case.kind not in estimators:
             estimators[case.kind] = Estimator(case.ct)
         radiograph = (

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from xraypose.estimate.candidate import Candidate, distinct
 from xraypose.estimate.echoes import echoes
+from xraypose.estimate.evidence import Evidence
 from xraypose.estimate.refine import Descent
 from xraypose.estimate.rounds import (
     COMPARE,
@@ -38,6 +39,7 @@ class Contest:
         self.leaders: list[Candidate] = []
         """Distinct poses, best first, scored at one level."""
         self.rounds, self._structure = Rounds(structure, targets, tick), structure
+        self._challenged: list[Candidate] = []
         radiograph = targets[0].radiograph
         self._mirror_is_open = radiograph.mirrored is None
         self._is_localizer = radiograph.is_localizer
@@ -51,7 +53,7 @@ class Contest:
         before = self.leaders[:2]
         if pixels < SETTLE_PIXELS:
             sifted = replace(self.rounds, heeds_bone=False).refine(proposals, SIFT_PIXELS, SIFT)
-            proposals = self._contenders(sifted, len(proposals) // 5 + 2)
+            proposals = self._contenders(sifted, len(proposals) * 2 // 5 + 1)
         if only_if_clear and proposals[0].score < _CLEAR_SCORE:
             return False
         if self._is_localizer and proposals[0].camera.table_axis is None:
@@ -62,9 +64,9 @@ class Contest:
             ]
         settled = self._contenders(
             self.rounds.refine(proposals, max(SETTLE_PIXELS, pixels), _beside(proposals, SETTLE)),
-            max(4, len(proposals) // 5),
+            max(4, len(proposals) // 8),
         )
-        look_alikes = self._twins(settled[:2]) + self._echoes(settled[0])
+        look_alikes = self.twins(settled[:2]) + self._echoes(settled[0])
         if only_if_clear:
             look_alikes += self._reflections(settled[0])
         settled += self.rounds.refine(look_alikes, SETTLE_PIXELS, _beside(settled, SETTLE))
@@ -72,13 +74,18 @@ class Contest:
         return len(self._best([*before, *self.leaders[:2]], 4)) > len(before)
 
     def heed_bone(self) -> None:
-        self.rounds = replace(self.rounds, heeds_bone=True)
+        if not self.rounds.heeds_bone:
+            self.rounds, self._challenged = replace(self.rounds, heeds_bone=True), []
 
     def ignore_metal(self) -> None:
         self.rounds = replace(self.rounds, targets=[t.with_metal_painted_out for t in self.rounds.targets])
+        self._challenged = []
 
-    def challenge(self, holder: Candidate) -> None:
-        """Let in the poses that a search most often takes this one for: its neighbours and its twins."""
+    def challenge(self, holder: Candidate) -> bool:
+        """Let in the poses that a search most often takes this one for. False if that was done before."""
+        if len(self._best([*self._challenged, holder], len(self._challenged) + 1)) <= len(self._challenged):
+            return False
+        self._challenged.append(holder)
         structure, rotation = self._structure, holder.camera.rotation
         pivot, bones = structure.centre_in_view(holder.camera), structure.bones_in_view(holder.camera)
         length = bones.axes[0]
@@ -87,7 +94,7 @@ class Contest:
         slides = np.outer([-1, 1], _NUDGE_SHARE * structure.width * length)
         neighbours += [holder.carried(np.eye(3), pivot, slide) for slide in slides]
         settled = self.rounds.refine(
-            neighbours + self._twins([holder]) + self._echoes(holder),
+            neighbours + self.twins([holder]) + self._echoes(holder),
             (SETTLE_PIXELS + COMPARE_PIXELS) / 2,
             SETTLE,
         )
@@ -98,9 +105,10 @@ class Contest:
             ends = [holder, holder.carried(_turns(180 * bones.axes[1]), bones.centre)]
             spins = _turns(np.outer(np.arange(0, 360, 15), length))
             spun = [end.carried(spin, bones.centre) for end in ends for spin in spins]
-            self.enter(spun + self._twins(spun), SIFT_PIXELS)
+            self.enter(spun + self.twins(spun), SIFT_PIXELS)
         else:
             self.enter([holder.carried(turn, bones.centre) for turn in _turns(180 * bones.axes)], SIFT_PIXELS)
+        return True
 
     def approach(self, starts: list[Candidate]) -> Candidate:
         """The best optimum near poses that may be some 15 mm and degrees out."""
@@ -118,7 +126,9 @@ class Contest:
         if behind and behind[0].score > _hopeless(self.leaders):
             close, behind = close + behind, []
         finalists = self.rounds.weigh(close if chosen is None else [chosen, *close], behind)
-        ranked = [finalist.candidate for finalist in finalists]
+        ranked = [
+            replace(candidate, score=_standing(evidence, finalists)) for candidate, evidence in finalists
+        ]
         if chosen is not None:
             ranked[0] = replace(ranked[0], score=np.inf)
         return [finalists[ranked.index(candidate)] for candidate in self._best(ranked, _LEADERS)]
@@ -135,7 +145,7 @@ class Contest:
         turned = swapped.mirror_twin(self._structure.centre_in_view(swapped.camera))
         return [turned, swapped] if self._mirror_is_open else [turned]
 
-    def _twins(self, candidates: list[Candidate]) -> list[Candidate]:
+    def twins(self, candidates: list[Candidate]) -> list[Candidate]:
         if not self._mirror_is_open:
             return []
         return [c.mirror_twin(self._structure.centre_in_view(c.camera)) for c in candidates]
@@ -151,6 +161,10 @@ class Contest:
         """The best two, which a verdict needs, and any others of the best `count` that stand a chance."""
         best, hopeless = self._best(candidates, count), _hopeless(candidates)
         return best[:2] + [candidate for candidate in best[2:] if candidate.score > hopeless]
+
+
+def _standing(evidence: Evidence, finalists: list[Finalist]) -> float:
+    return evidence.lead_over(max((each.evidence for each in finalists), key=lambda each: each.score))
 
 
 def _hopeless(candidates: list[Candidate]) -> float:

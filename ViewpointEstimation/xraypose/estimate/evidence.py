@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,8 @@ from xraypose.render.arrays import as_numpy
 
 _DIRECTION_WINDOW = 2.5
 _PIXELS_PER_SAMPLE = 6
+# Along a shaft, or magnified until it is smooth, a wrong pose scores well but has no texture to show.
+_TEXTURE_IN_LEAD = 0.4
 
 
 class _Sighting(NamedTuple):
@@ -68,7 +69,7 @@ class Evidence:
             return self
         return Evidence([replace(view, model="bone") for view in views], self._parameters, self._sightings)
 
-    @cached_property
+    @property
     def spread(self) -> np.ndarray:
         """Standard errors in the first camera's frame: degrees about x, y and z, then mm along them."""
         first, hessian = self._sightings[0].match.views, 1e-6 * np.eye(self._parameters)
@@ -81,14 +82,29 @@ class Evidence:
             pulls[view.model].append(
                 view.weight * link.T @ _block_sums(view, as_numpy(weighted[0] * residual))
             )
-        # A sandwich estimate: the scatter of the blocks' pulls, not a model of the noise, sets the error bars.
+        # A sandwich estimate: the scatter of the blocks' pulls, not a model of the noise, sets the bars.
         errors = np.linalg.solve(hessian, _of_all_models(pulls))
         errors[5] += errors[6:].sum(axis=0)
         return np.linalg.norm(errors[:6], axis=1) * np.repeat([np.degrees(1), abs(first.places[0, 2])], 3)
 
+    @property
+    def pincushions(self) -> list[tuple[float, float]]:
+        """For each X-ray, the stretch at its edge that would fit best, and its standard error."""
+        found = []
+        for match, _ in self._sightings:
+            if match.views.model == self._sightings[0].match.views.model and match.views.table_axis is None:
+                hessian, weighted, residual = match.normal_equations(
+                    self._parameters, True, with_pincushion=True
+                )
+                pulls = _block_sums(match.views, as_numpy(weighted[0] * residual))
+                parts = np.linalg.solve(hessian[0] + 1e-6 * np.eye(len(pulls)), pulls)[-1]
+                found.append((float(parts.sum()), float(np.linalg.norm(parts - parts.mean()))))
+        return found
+
     def lead_over(self, rival: "Evidence") -> float:
-        """By how many standard errors the score is the higher."""
-        return _standard_errors(self._blocks - rival._blocks)
+        """By how many standard errors the score is the higher, and in part the texture."""
+        finer = self.significance - rival.significance
+        return _standard_errors(self._blocks - rival._blocks) + _TEXTURE_IN_LEAD * finer
 
 
 def _standard_errors(parts: np.ndarray) -> float:

@@ -32,11 +32,14 @@ class Match:
         energies = self._energy.sum(axis=(1, 2)) * self.views.level.energy
         return as_numpy(self._product.sum(axis=(1, 2)) / (energies + 1e-6) ** 0.5)
 
-    def normal_equations(self, parameters: int, weighs_agreement: bool) -> tuple[np.ndarray, Array, Array]:
+    def normal_equations(
+        self, parameters: int, weighs_agreement: bool, with_pincushion: bool = False
+    ) -> tuple[np.ndarray, Array, Array]:
         """The Gauss-Newton matrix, and the weighted Jacobian and residual whose product is its right side.
 
         The parameters are those of `Views.moved`. The X-ray is modelled as the DRR times a slope, plus noise.
         With `weighs_agreement` both are fitted locally, which sets aside tools and tissue that has moved.
+        `with_pincushion` adds a last parameter: a stretch outwards, as a share at the image's nearest edge.
         """
         window, wanted = self._window, self._wanted
         if weighs_agreement:
@@ -46,13 +49,13 @@ class Match:
         else:
             ratio = self._product.sum(axis=(1, 2)) / (self._energy.sum(axis=(1, 2)) + 1e-6)
             slope = weight = ratio.clip(0.1, None)[:, None, None]
-        jacobian = self._jacobian(parameters)
+        jacobian = self._jacobian(parameters, with_pincushion)
         weighted = jacobian * weight[:, None]
-        flat = (len(jacobian), parameters, -1)
+        flat = (*jacobian.shape[:2], -1)
         hessian = weighted.reshape(flat) @ (jacobian * slope[:, None]).reshape(flat).mT
         return as_numpy(hessian).astype(float), weighted, wanted - slope * self.features
 
-    def _jacobian(self, parameters: int) -> Array:
+    def _jacobian(self, parameters: int, with_pincushion: bool) -> Array:
         """[view, parameter, row, column].
 
         A turn about the source moves all depths alike, so the plain integral gives its effect. A shift moves
@@ -80,5 +83,10 @@ class Match:
             -near_y,
             near_radial,
             near_radial - plain_radial,
-        ]
-        return library_of(fx).stack(columns[:parameters], axis=1)
+        ][:parameters]
+        if with_pincushion:
+            whole, (left, top) = views.level.whole_size, views.level.origin
+            right, down = x * fx + cx + (left - (whole[0] - 1) / 2), y * fy + cy + (top - (whole[1] - 1) / 2)
+            outwards = right * plain_x / fx + down * plain_y / fy
+            columns.append(-outwards * (right * right + down * down) / (min(whole) / 2) ** 2)
+        return library_of(fx).stack(columns, axis=1)

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from xraypose.estimate.structure import Model
 from xraypose.estimate.target import Target
+from xraypose.geometry.camera import Camera
 from xraypose.geometry.rotations import rotation_along, rotation_from_c_arm
 from xraypose.geometry.samplers import even_directions
 from xraypose.io.radiograph import Radiograph
@@ -62,7 +63,7 @@ def _level_with_the_body(degrees: float, tilts: list[float]) -> np.ndarray:
     return rotation_from_c_arm(np.array(angles)).as_matrix()
 
 
-_QUARTER_TURNS = np.arange(0, 360, 90.0)
+_QUARTER_TURNS, _NEAR_ROLLS = np.arange(0, 360, 90.0), np.arange(-12, 13, 6.0)
 _GLANCE = _all_round(300, 12, pixels=16, keep=16)
 _QUICK = _all_round(500, 10, pixels=22, keep=60)
 _THOROUGH = replace(_all_round(1000, 7.5, pixels=31, keep=150), ignores_metal=True)
@@ -86,7 +87,7 @@ def glances(target: Target, anatomy_width: float, hints: Sequence[np.ndarray]) -
     if len(hints):
         # Mirrored, the image is the view from the far side.
         turned = [np.diag([-1, 1, -1]) @ hint if mirrored else hint for hint in hints[:_MOST_HINTS]]
-        plan.append(Sweep(_around(turned, np.array([-12.0, -6, 0, 6, 12])), usual, mirrored))
+        plan.append(Sweep(_around(turned, _NEAR_ROLLS), usual, mirrored))
     if not (radiograph.is_localizer or _is_narrow(target, anatomy_width, usual)):
         plan.append(Sweep(_GLANCE, _band(0.97 * float(np.mean(usual)), 3, 1.15), mirrored, is_glance=True))
     return plan
@@ -120,6 +121,12 @@ def sweeps(target: Target, anatomy_width: float) -> list[Sweep]:
         beam = rotation_from_c_arm(radiograph.c_arm_angles).as_matrix()
         plan.insert(1, Sweep(_around([beam], _THOROUGH.rolls), usual, mirrors[0]))
     return plan
+
+
+def sweep_around(camera: Camera, target: Target, anatomy_width: float) -> Sweep:
+    """A fine look near one pose. Refinement alone stops at the first of many small optima."""
+    views = replace(_around([camera.rotation], _NEAR_ROLLS), pixels=40, keep=30, ignores_metal=True)
+    return Sweep(views, _distance_bands(target, anatomy_width)[0], camera.mirrored)
 
 
 def _mirrors(radiograph: Radiograph) -> list[bool]:

@@ -8,13 +8,13 @@ import numpy as np
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.contest import Contest
 from xraypose.estimate.pacer import Pacer
-from xraypose.estimate.plan import glances, sweeps
+from xraypose.estimate.plan import glances, sweep_around, sweeps
 from xraypose.estimate.polish import polished
 from xraypose.estimate.rig import joint_candidates
 from xraypose.estimate.search import Search
 from xraypose.estimate.structure import Structure
 from xraypose.estimate.target import Target
-from xraypose.estimate.verdict import Finalist, Judgement, judge
+from xraypose.estimate.verdict import Finalist, Judgement, judge, unless_distorted
 
 # The neighbours of a pose that correlates less than this are no better.
 _HOPELESS = 0.11
@@ -54,15 +54,29 @@ class Seeker:
                 continue
             if has_news or paints or not finalists:
                 pace.step = "Comparing poses"
-                finalists = contest.final()
-                if not judge(finalists).is_beyond_doubt and finalists[0].evidence.correlation > _HOPELESS:
-                    contest.heed_bone()
-                    contest.challenge(finalists[0].candidate)
-                    finalists = contest.final()
+                finalists = self._challenged(contest, target, pace)
             if judge(finalists).ends_search(sweep.completes_pass):
                 break
             pace.step = "Searching harder"
         return _concluded(contest, finalists, pace)
+
+    def _challenged(self, contest: Contest, target: Target, pace: Pacer) -> list[Finalist]:
+        """The finalists, once the poses near the best and like it have been tried, if it leaves doubt."""
+        finalists = contest.final()
+        best, evidence = finalists[0]
+        if judge(finalists).is_beyond_doubt or evidence.correlation < _HOPELESS:
+            return finalists
+        contest.heed_bone()
+        if not contest.challenge(best):
+            return finalists
+        finalists = contest.final()
+        if judge(finalists).verdict == "reliable" or target.radiograph.is_localizer:
+            return finalists
+        best = finalists[0].candidate
+        for camera in (each.camera for each in (best, *contest.twins([best]))):
+            sweep = sweep_around(camera, target, self.structure.width)
+            contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)
+        return contest.final()
 
     def together(self, targets: Sequence[Target], pace: Pacer, starts: Sequence[Candidate] = ()) -> Finding:
         """One pose for X-rays whose cameras are calibrated to each other."""
@@ -99,4 +113,5 @@ class Seeker:
 
 def _concluded(contest: Contest, finalists: list[Finalist], pace: Pacer) -> Finding:
     pace.step = "Polishing"
-    return Finding([polished(finalists[0], contest.rounds), *finalists[1:]], judge(finalists))
+    best = polished(finalists[0], contest.rounds)
+    return Finding([best, *finalists[1:]], unless_distorted(judge(finalists), best.evidence))

@@ -1,7 +1,7 @@
 """Deciding whether the best pose should be believed. docs/accuracy.md measures how well that goes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +14,13 @@ from xraypose.io.result import Verdict
 
 # In standard errors. Unrelated poses stayed below 4.4 on the tuning CTs. A pose's twins can reach more, so
 # they are always made its rivals.
-_RELIABLE_SIGNIFICANCE, _RELIABLE_LEAD = 5.0, 3.3
+_RELIABLE_SIGNIFICANCE, _RELIABLE_LEAD = 5.0, 3.5
 _POSSIBLE_SIGNIFICANCE = 4.0
 # Another person's anatomy, laid on as well as it goes, stayed below this.
 _POSSIBLE_CORRELATION, _POSSIBLE_BONE_CORRELATION = 0.3, 0.5
 _BEYOND_DOUBT = 1.7
+# Tissue that has moved, and a tone curve, mimic up to this much.
+_HARMLESS_PINCUSHION = 0.005
 # These held 95 % of the errors on the tuning CTs. Depth takes up most of what the model lacks.
 _ERROR_BARS = np.array([2.2, 2.2, 2.2, 2.2, 2.2, 3.2])
 
@@ -71,6 +73,18 @@ def judge(finalists: Sequence[Finalist]) -> Judgement:
     else:
         reason = "The outlines match, but too little fine structure confirms the pose."
     return Judgement(verdict, reason, confidence, margin)
+
+
+def unless_distorted(judgement: Judgement, evidence: Evidence) -> Judgement:
+    """A pincushion hardly spoils the match, because the CT moves towards the source instead."""
+    for stretch, error in evidence.pincushions if judgement.verdict == "reliable" else ():
+        if abs(stretch) - 3 * error > _HARMLESS_PINCUSHION:
+            reason = (
+                f"The X-ray matches, but it looks distorted by {abs(stretch):.1%} at its edge, which puts "
+                "the depth out. Undistort image-intensifier pictures first."
+            )
+            return replace(judgement, verdict="ambiguous", reason=reason)
+    return judgement
 
 
 def _rivalry(chosen: Candidate, rival: Candidate, lead: float) -> str:
