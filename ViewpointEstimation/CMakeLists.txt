@@ -116,6 +116,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/features.py
   xraypose/estimate/field.py
   xraypose/estimate/job.py
+  xraypose/estimate/look_alikes.py
   xraypose/estimate/matching.py
   xraypose/estimate/metal.py
   xraypose/estimate/outcome.py

@@ -49,7 +49,7 @@ def run_cases(suite, name, count):
     estimators, rows = {}, []
     ct = read_ct(SHARED_DATA / "ct" / f"{name}.nii.gz")
     # With one seed for all, every CT would get the same poses and the same clutter.
-    seed = 100 * (1 + list(SUITES).index(suite)) + list(chain(*HELD_OUT.values())).index(name)
+    seed = 1000 * (1 + list(SUITES).index(suite)) + list(chain(*HELD_OUT.values())).index(name)
     for case in random_cases(ct, count, seed, SUITES[suite][0]):
         if case.kind not in estimators:
             estimators[case.kind] = Estimator(case.ct)

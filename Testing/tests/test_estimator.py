@@ -1,6 +1,7 @@
 """The estimator on simulated radiographs, whose poses are known."""
 
 import gc
+import re
 import threading
 import weakref
 from dataclasses import replace
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from benchmarks.distortion import with_pincushion
 from exact_rays import exact_projection
 from xraypose import Camera, Estimator, InputError, Radiograph, Simulator, Volume
 from xraypose.estimate.bones import BoneEstimator, joints
@@ -145,6 +147,26 @@ def test_the_pose_is_that_of_the_bones_when_the_tissue_has_slid(ct, estimator):
     slid = np.roll(np.minimum(ct.voxels, 100), 2, axis=0) + np.where(bone, ct.voxels - 100, 0)
     result = estimator.estimate(shoot(Simulator(Volume(slid, ct.ras_from_ijk)), truth))
     assert_found(result, truth, ct)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("turned", [(1, 2), (0, 1), (2,)], ids=["spun", "upended", "reflected"])
+def test_a_symmetric_body_is_never_reliable(ct, turned):
+    body = Volume(np.maximum(ct.voxels, np.flip(ct.voxels, turned)), ct.ras_from_ijk)
+    estimator, simulator = Estimator(body), Simulator(body)
+    for angles in ((40, 20, 10), (-115, -35, 170)):
+        result = estimator.estimate(shoot(simulator, view(body, *angles)))
+        assert result.verdict == "ambiguous"
+
+
+@pytest.mark.parametrize("share", [0.03, -0.03])
+def test_a_distorted_xray_is_not_reliable(ct, estimator, simulator, share):
+    radiograph = shoot(simulator, view(ct, 170, 5, 0))
+    bent = replace(radiograph, pixels=with_pincushion(radiograph.pixels, share))
+    assert [each.verdict for each in estimator.track([radiograph, bent])] == ["reliable", "ambiguous"]
+    result = estimator.estimate(bent)
+    assert result.verdict == "ambiguous"
+    assert 2 < float(re.search(r"distorted by ([\d.]+)%", result.reason)[1]) < 4
 
 
 def test_a_wrong_hint_does_not_mislead(ct, estimator, simulator):
@@ -293,6 +315,16 @@ def test_a_useless_mask_is_refused(ct, value, offset, cause):
 
 
 @pytest.mark.full
+def test_a_mask_of_one_voxel_gives_no_reliable_pose(ct, simulator):
+    mask, truth = (
+        np.zeros(ct.voxels.shape, bool),
+        view(ct, 0, 0, 0, image_size=(40, 40), pixel_spacing=(4, 4)),
+    )
+    mask[tuple(ct.size[::-1] // 2)] = True
+    estimator = Estimator(ct, mask=Volume(mask, ct.ras_from_ijk))
+    assert estimator.refine(shoot(simulator, truth), truth).verdict != "reliable"
+
+
 def test_noise_fails(estimator):
     noise = np.random.default_rng(0).normal(size=(200, 200))
     result = estimator.estimate(Radiograph(noise, (2.0, 2.0), 1000.0, mirrored=False))

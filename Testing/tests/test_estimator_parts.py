@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import signal
+from scipy import ndimage, signal
 
 from exact_rays import exact_projection, rms_of_peak
 from phantoms import CENTRE, blobs, centroid, torso_on, volume_of
 from xraypose import Camera, Radiograph, Renderer, Volume
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.correlator import Correlator
+from xraypose.estimate.features import blur, gradients
 from xraypose.estimate.field import exposed_field
 from xraypose.estimate.matching import Match
 from xraypose.estimate.metal import without_metal
@@ -115,6 +116,27 @@ def test_the_exposed_field_is_found_past_noise_and_text(border, shape):
     found = exposed_field(image.astype(np.float32))
     assert not found[~inside].any()
     assert found[inside].mean() > 0.9
+
+
+@pytest.mark.parametrize("negative", [False, True])
+def test_a_clipped_blade_is_found_though_a_halo_hides_its_step(negative):
+    y, x = np.indices((256, 256)) - 125.0
+    depth = np.minimum(95 - abs(0.96 * x + 0.28 * y), 80 - abs(0.96 * y - 0.28 * x))
+    image = np.where(
+        depth > 0, (0.8 + 0.15 * np.sin(x / 9) * np.cos(y / 13)) * (0.03 + depth / 25).clip(0, 1), 0
+    )
+    found = exposed_field((1 - image if negative else image).astype(np.float32))
+    assert not found[depth < 1].any()
+    assert found[depth > 7].all()
+
+
+@given(st.integers(1, 260), st.integers(1, 260), st.floats(0.4, 12))
+def test_filters_in_bands_equal_whole_ones(rows, columns, sigma):
+    images = np.random.default_rng(0).random((2, rows, columns), np.float32)
+    expected = ndimage.gaussian_filter(images, sigma, mode="constant", axes=(1, 2))
+    assert np.abs(blur(images, sigma) - expected).max() < 1e-3
+    y, x = np.indices((rows, columns), np.float32)
+    assert np.abs(np.subtract(gradients(2 * x - 3 * y), [[[2]], [[-3]]])[:, 3:-3, 3:-3]).max(initial=0) < 1e-3
 
 
 def test_a_tool_is_not_taken_for_a_collimator():

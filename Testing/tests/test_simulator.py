@@ -11,7 +11,7 @@ from phantoms import CENTRE, GRIDS, torso_on, volume_of
 from xraypose import Camera, InputError, Renderer, Simulator, SimulatorSettings
 from xraypose.blur import blur
 from xraypose.render.collimator import Collimator
-from xraypose.render.detector import recorded
+from xraypose.render.detector import recorded, scattered
 from xraypose.render.display import displayed
 from xraypose.render.instruments import steel_thickness
 
@@ -201,3 +201,9 @@ def test_any_settings_and_any_view_give_a_picture(torso, seed, columns, rows, sp
 def test_impossible_settings_are_refused_by_name(torso, change):
     with pytest.raises(InputError, match=next(iter(change))):
         torso.simulate(CAMERA, rng(), SimulatorSettings(**change))
+
+
+def test_scatter_is_never_negative():
+    primary = np.ones((400, 400), np.float32)
+    primary[190:200, 190:200] = 0.4
+    assert scattered(primary, np.ones_like(primary), (3.0, 3.0)).min() == 0

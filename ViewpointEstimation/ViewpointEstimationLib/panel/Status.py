@@ -7,7 +7,6 @@ from ViewpointEstimationLib.panel.Controls import ERROR_COLOUR, GOOD_COLOUR, WAR
 from xraypose.errors import InputError
 from xraypose.geometry.rotations import CArmAngles
 from xraypose.io.overlay import angles_in_words
-from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result
 
 _VERDICT_COLOURS = {"reliable": GOOD_COLOUR, "ambiguous": WARNING_COLOUR, "failed": ERROR_COLOUR}
@@ -23,7 +22,9 @@ def statusLines(logic: Logic) -> list[str]:
             lines += _classification(answer)
         elif parameters.radiograph is not None:
             estimated = result.estimated if result and not logic.doubt else ()
-            lines.append(_assumed(logic.radiographs.radiograph(parameters.radiograph), estimated))
+            radiographs, node = logic.radiographs, parameters.radiograph
+            assumed = {*radiographs.radiograph(node).assumed, *radiographs.guessed(node)}
+            lines.append(_assumed(assumed - set(estimated)))
         elif not (lines or parameters.live):
             lines.append(styled("Choose a CT and an X-ray. To try the sample, open Load data."))
     except InputError as error:
@@ -64,7 +65,6 @@ def _judged(verdict: str, confidence: float, reason: str) -> str:
     return styled(heading, _VERDICT_COLOURS[verdict], bold=True) + styled(reason)
 
 
-def _assumed(radiograph: Radiograph, estimated: tuple[str, ...]) -> str:
-    guessed = radiograph.assumed.keys() - estimated
+def _assumed(guessed: set[str]) -> str:
     names = " and the ".join(text for field, text in _GEOMETRY.items() if field in guessed)
     return names and styled(f"Assumed: the {names}. Correct this under X-ray geometry.", WARNING_COLOUR)

@@ -35,7 +35,15 @@ _NUDGE_DEGREES, _NUDGE_SHARE = 8, 0.08
 class Contest:
     """For one X-ray, or for several whose cameras are calibrated to each other."""
 
-    def __init__(self, structure: Structure, targets: Sequence[Target], tick: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        structure: Structure,
+        targets: Sequence[Target],
+        tick: Callable[[], object],
+        nearest: float = -np.inf,
+    ) -> None:
+        """Poses that bring the CT's centre within `nearest` mm of the source are dropped."""
+        self._nearest = nearest
         self.leaders: list[Candidate] = []
         """Distinct poses, best first, scored at one level."""
         self.rounds, self._structure = Rounds(structure, targets, tick), structure
@@ -50,10 +58,11 @@ class Contest:
         """Let in poses that are right to a pixel in `pixels` across. True if the top two change."""
         if not proposals:
             return False
-        before = self.leaders[:2]
+        before, settle = self.leaders[:2], SETTLE
         if pixels < SETTLE_PIXELS:
             sifted = replace(self.rounds, heeds_bone=False).refine(proposals, SIFT_PIXELS, SIFT)
             proposals = self._contenders(sifted, len(proposals) * 2 // 5 + 1)
+            settle = _beside(proposals, SETTLE)
         if only_if_clear and proposals[0].score < _CLEAR_SCORE:
             return False
         if self._is_localizer and proposals[0].camera.table_axis is None:
@@ -63,7 +72,7 @@ class Contest:
                 for axis in (0, 1)
             ]
         settled = self._contenders(
-            self.rounds.refine(proposals, max(SETTLE_PIXELS, pixels), _beside(proposals, SETTLE)),
+            self.rounds.refine(proposals, max(SETTLE_PIXELS, pixels), settle),
             max(4, len(proposals) // 8),
         )
         look_alikes = self.twins(settled[:2]) + self._echoes(settled[0])
@@ -78,8 +87,7 @@ class Contest:
             self.rounds, self._challenged = replace(self.rounds, heeds_bone=True), []
 
     def ignore_metal(self) -> None:
-        self.rounds = replace(self.rounds, targets=[t.with_metal_painted_out for t in self.rounds.targets])
-        self._challenged = []
+        self.rounds, self._challenged = replace(self.rounds, ignores_metal=True), []
 
     def challenge(self, holder: Candidate) -> bool:
         """Let in the poses that a search most often takes this one for. False if that was done before."""
@@ -119,11 +127,10 @@ class Contest:
 
     def final(self, chosen: Candidate | None = None) -> list[Finalist]:
         """The leaders that stand a chance, with their evidence; `chosen` first, or else the best."""
-        close = [c for c in self.leaders if c.score >= _CLOSE_SCORE * self.leaders[0].score] or self.leaders[
-            :1
-        ]
-        behind = self.leaders[len(close) : 2]
-        if behind and behind[0].score > _hopeless(self.leaders):
+        first, *others = self.leaders
+        close = [first, *(c for c in others if c.score > _CLOSE_SCORE * first.score)]
+        behind = self.leaders[len(close) :][:1]
+        if len(close) == 1 and behind and behind[0].score > _hopeless(self.leaders):
             close, behind = close + behind, []
         finalists = self.rounds.weigh(close if chosen is None else [chosen, *close], behind)
         ranked = [
@@ -154,13 +161,17 @@ class Contest:
         return echoes(candidate, self._structure, self.rounds.levels(candidate, SIFT_PIXELS)[0])
 
     def _best(self, candidates: list[Candidate], count: int) -> list[Candidate]:
+        # Magnified enough, any scrap of the CT matches any X-ray.
+        centre = self._structure.centre
+        candidates = [c for c in candidates if c.camera.depth(centre) > self._nearest] or candidates[:1]
         leader = max(candidates, key=lambda candidate: candidate.score)
         return distinct(candidates, count, self._structure.centre_in_view(leader.camera))
 
     def _contenders(self, candidates: list[Candidate], count: int) -> list[Candidate]:
-        """The best two, which a verdict needs, and any others of the best `count` that stand a chance."""
-        best, hopeless = self._best(candidates, count), _hopeless(candidates)
-        return best[:2] + [candidate for candidate in best[2:] if candidate.score > hopeless]
+        """Of the best `count`, those that stand a chance, and the next, as a verdict needs a rival."""
+        best = self._best(candidates, count)
+        hopeless = _hopeless(best)
+        return best[: 1 + sum(candidate.score > hopeless for candidate in best)]
 
 
 def _standing(evidence: Evidence, finalists: list[Finalist]) -> float:
@@ -168,7 +179,7 @@ def _standing(evidence: Evidence, finalists: list[Finalist]) -> float:
 
 
 def _hopeless(candidates: list[Candidate]) -> float:
-    """The score below which a pose cannot catch up with the best of these."""
+    """The score below which a pose cannot catch up with the best of these, even at the next level."""
     best = max(candidate.score for candidate in candidates)
     return _HOPELESS_SHARE * best if best > _CLEAR_SCORE else -np.inf
 

@@ -62,7 +62,7 @@ class Estimator:
 
         def work(pace: Pacer) -> Result:
             target = Target(radiograph)
-            return results_of([target], *self._seeker.alone(target, pace, _starts(target, near), hints))[0]
+            return results_of([target], self._seeker.alone(target, pace, _starts(target, near), hints))[0]
 
         return paced(work, progress)
 
@@ -113,7 +113,7 @@ class Estimator:
 
     def _refine(self, radiograph: Radiograph, starts: Sequence[Camera], pace: Pacer) -> Result:
         target = Target(radiograph)
-        return results_of([target], *self._seeker.near(target, pace, _starts(target, starts)))[0]
+        return results_of([target], self._seeker.near(target, pace, _starts(target, starts)))[0]
 
 
 def _starts(target: Target, cameras: Sequence[Camera]) -> list[Candidate]:

@@ -36,6 +36,7 @@ def exposed_field(image: np.ndarray) -> np.ndarray:
     # Outermost first, so that padding is gone before the collimator inside it is judged.
     for inside, edge, ends in sorted(depths, key=lambda each: np.count_nonzero(each[0] < 0)):
         beyond, remaining = exposed & (inside < -_PENUMBRA), exposed & (inside > _PENUMBRA)
+        # An edge with nothing left beyond it is the inner side of a penumbra or a halo.
         if remaining.mean() > 0.05 and (not beyond.any() or ends(edge, beyond)):
             exposed = remaining
     return exposed

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from xraypose.estimate.seeker import Finding
 from xraypose.estimate.target import Target
-from xraypose.estimate.verdict import Finalist, Judgement, error_bars
+from xraypose.estimate.verdict import error_bars
 from xraypose.geometry.camera import Camera
 from xraypose.io.result import Alternative, Result, Uncertainty
 
 
-def results_of(
-    targets: Sequence[Target], finalists: Sequence[Finalist], judgement: Judgement
-) -> list[Result]:
+def results_of(targets: Sequence[Target], finding: Finding) -> list[Result]:
     """A result for each X-ray, from the first finalist."""
-    (chosen, evidence), *rivals = finalists
+    (chosen, evidence), *rivals = finding.finalists
+    judgement = finding.judgement
     results = []
     for index, target in enumerate(targets):
         camera = _as_calibrated(chosen.cameras[index], target)

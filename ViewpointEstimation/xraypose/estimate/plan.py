@@ -15,6 +15,7 @@ from xraypose.io.radiograph import Radiograph
 
 _DISTANCE_STEP = 1.125
 _MOST_HINTS = 8
+_LEEWAY = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class ViewSet:
     """False if the views only follow a hint."""
     model: Model = "body"
     ignores_metal: bool = False
-    """The metal may be in the CT too, and then it is the best clue. So some sweeps keep it."""
+    """The metal may be in the CT too, and then it is the best clue. So it is kept until such a sweep."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def _level_with_the_body(degrees: float, tilts: list[float]) -> np.ndarray:
 
 
 _QUARTER_TURNS, _NEAR_ROLLS = np.arange(0, 360, 90.0), np.arange(-12, 13, 6.0)
-_GLANCE = _all_round(300, 12, pixels=16, keep=16)
+GLANCE = _all_round(300, 12, pixels=16, keep=16)
 _QUICK = _all_round(500, 10, pixels=22, keep=60)
 _THOROUGH = replace(_all_round(1000, 7.5, pixels=31, keep=150), ignores_metal=True)
 _WITH_ENDS = replace(_all_round(700, 9, pixels=26, keep=100), model="body in air")
@@ -80,16 +81,16 @@ _SQUARE = ViewSet(
 _LOCALIZER = ViewSet(_level_with_the_body(5, [0]), _QUARTER_TURNS, 5, pixels=50, keep=24, along_table=True)
 
 
-def glances(target: Target, anatomy_width: float, hints: Sequence[np.ndarray]) -> list[Sweep]:
+def first_sweeps(target: Target, anatomy_width: float, hints: Sequence[np.ndarray]) -> list[Sweep]:
     """The cheap sweeps that settle an easy X-ray. `hints` are rotations for the image read as unmirrored."""
     radiograph, usual, plan = target.radiograph, _distance_bands(target, anatomy_width)[0], []
     mirrored = _mirrors(radiograph)[0]
+    if not (radiograph.is_localizer or _is_narrow(target, anatomy_width, usual)):
+        plan.append(Sweep(GLANCE, _band(0.97 * float(np.mean(usual)), 3, 1.15), mirrored, is_glance=True))
     if len(hints):
         # Mirrored, the image is the view from the far side.
         turned = [np.diag([-1, 1, -1]) @ hint if mirrored else hint for hint in hints[:_MOST_HINTS]]
-        plan.append(Sweep(_around(turned, _NEAR_ROLLS), usual, mirrored))
-    if not (radiograph.is_localizer or _is_narrow(target, anatomy_width, usual)):
-        plan.append(Sweep(_GLANCE, _band(0.97 * float(np.mean(usual)), 3, 1.15), mirrored, is_glance=True))
+        plan.insert(0, Sweep(_around(turned, _NEAR_ROLLS), usual, mirrored))
     return plan
 
 
@@ -123,10 +124,15 @@ def sweeps(target: Target, anatomy_width: float) -> list[Sweep]:
     return plan
 
 
-def sweep_around(camera: Camera, target: Target, anatomy_width: float) -> Sweep:
+def sweep_around(camera: Camera, centre: np.ndarray) -> Sweep:
     """A fine look near one pose. Refinement alone stops at the first of many small optima."""
     views = replace(_around([camera.rotation], _NEAR_ROLLS), pixels=40, keep=30, ignores_metal=True)
-    return Sweep(views, _distance_bands(target, anatomy_width)[0], camera.mirrored)
+    return Sweep(views, _band(max(float(camera.depth(centre)), 0.1 * camera.sdd), 5), camera.mirrored)
+
+
+def nearest_distance(target: Target, anatomy_width: float) -> float:
+    """From the source to the CT's centre, with room for refinement beyond the sweeps."""
+    return _LEEWAY * min(band[0] for band in _distance_bands(target, anatomy_width))
 
 
 def _mirrors(radiograph: Radiograph) -> list[bool]:

@@ -21,12 +21,13 @@ COMPARE_PIXELS, JUDGE_PIXELS, POLISH_PIXELS = 80, 125, 240
 _FINEST_PIXEL = 0.55
 # Poses at nearly one depth share a level of the X-ray.
 _LEVEL_STEP = 1.04
+_SETTING_THE_LEVEL = 8
 SIFT = Descent(steps=3, tolerance=0.15, weighs_agreement=False)
 SETTLE = Descent(steps=6, tolerance=0.1, weighs_agreement=False)
 COMPARE = Descent(steps=8, tolerance=0.06, weighs_agreement=True)
 JUDGE = Descent(steps=4, tolerance=0.06, weighs_agreement=True)
 STAY = replace(JUDGE, steps=0)
-POLISH = Descent(steps=8, tolerance=0.1, weighs_agreement=True)
+POLISH = Descent(steps=8, tolerance=0.07, weighs_agreement=True)
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Rounds:
     tick: Callable[[], object]
     heeds_bone: bool = False
     """Matching the bones alone as well doubles the work, but sees past tissue that has moved."""
+    ignores_metal: bool = False
 
     @property
     def _parameters(self) -> int:
@@ -45,7 +47,7 @@ class Rounds:
 
     def weigh(self, candidates: list[Candidate], settled: Sequence[Candidate] = ()) -> list[Finalist]:
         """The evidence for `candidates` after a last refinement, and for `settled` ones as they are."""
-        levels = self.levels([*candidates, *settled][0], JUDGE_PIXELS)
+        levels = self.levels(self._farthest([*candidates, *settled]), JUDGE_PIXELS)
         refined = self._refine_at(levels, candidates, JUDGE) + self._as_matched(settled)
 
         def finalist(candidate: Candidate) -> Finalist:
@@ -63,20 +65,27 @@ class Rounds:
             # In a narrow field the finest levels would show mostly noise.
             wanted = (span if pixels <= SETTLE_PIXELS else np.sqrt(span * structure.width)) / pixels
             size = structure.nearest_voxel_size(max(wanted, _FINEST_PIXEL * structure.finest_voxel))
+            shown = target.with_metal_painted_out if self.ignores_metal else target
             levels.append(
-                target.level(size * _LEVEL_STEP ** round(np.log(magnification) / np.log(_LEVEL_STEP)))
+                shown.level(size * _LEVEL_STEP ** round(np.log(magnification) / np.log(_LEVEL_STEP)))
             )
         return levels
 
     def refine(
         self, candidates: list[Candidate], pixels: float, descent: Descent, settled: Sequence[Candidate] = ()
     ) -> list[Candidate]:
-        """Refine `candidates` at the level that suits the best, and score `settled` ones there too."""
+        """Refine `candidates` at one level, and score `settled` ones there too."""
         if not candidates:
             return []
-        levels = self.levels(max([*candidates, *settled], key=lambda candidate: candidate.score), pixels)
+        levels = self.levels(self._farthest([*candidates, *settled]), pixels)
         refined = self._refine_at(levels, candidates, descent)
         return refined + self._refine_at(levels, settled, replace(descent, steps=0))
+
+    def _farthest(self, candidates: list[Candidate]) -> Candidate:
+        """Of the best few. One near the source needs a coarse level, at which chance can beat the truth."""
+        best, *others = sorted(candidates, key=lambda candidate: -candidate.score)[:_SETTING_THE_LEVEL]
+        close = [best, *(other for other in others if other.score > 0.6 * best.score)]
+        return max(close, key=lambda candidate: float(candidate.camera.depth(self.structure.centre)))
 
     def _refine_at(
         self, levels: list[TargetLevel], candidates: Sequence[Candidate], descent: Descent

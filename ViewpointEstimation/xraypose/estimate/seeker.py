@@ -7,8 +7,9 @@ import numpy as np
 
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.contest import Contest
+from xraypose.estimate.look_alikes import has_look_alikes
 from xraypose.estimate.pacer import Pacer
-from xraypose.estimate.plan import glances, sweep_around, sweeps
+from xraypose.estimate.plan import Sweep, first_sweeps, nearest_distance, sweep_around, sweeps
 from xraypose.estimate.polish import polished
 from xraypose.estimate.rig import joint_candidates
 from xraypose.estimate.search import Search
@@ -18,41 +19,45 @@ from xraypose.estimate.verdict import Finalist, Judgement, judge, unless_distort
 
 # The neighbours of a pose that correlates less than this are no better.
 _HOPELESS = 0.11
+_MOST_CHALLENGES = 4
 
 
 class Finding(NamedTuple):
     finalists: list[Finalist]
     """The answer, polished, and then its rivals."""
     judgement: Judgement
+    ignores_metal: bool
 
 
 class Seeker:
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
         self._search = Search(structure)
+        self._has_look_alikes: bool | None = None
 
     def alone(
         self, target: Target, pace: Pacer, starts: Sequence[Candidate] = (), hints: Sequence[np.ndarray] = ()
     ) -> Finding:
         """Search harder and harder until a pose is reliable, or there is nowhere left to look."""
-        contest, finalists = Contest(self.structure, [target], pace), list[Finalist]()
+        width = self.structure.width
+        nearest = -np.inf if starts else nearest_distance(target, width)
+        contest, finalists = Contest(self.structure, [target], pace, nearest), list[Finalist]()
         if starts:
             contest.enter([contest.approach(list(starts))])
             contest.challenge(contest.leaders[0])
-        pace.step, painted = "Searching", False
-        for sweep in [*glances(target, self.structure.width, hints), *sweeps(target, self.structure.width)]:
+        pace.step = "Searching"
+        for sweep in [*first_sweeps(target, width, hints), *sweeps(target, width)]:
             if sweep.is_last_resort and judge(finalists).verdict != "failed":
                 break
-            is_glance, paints = sweep.is_glance, sweep.views.ignores_metal and not painted
-            if paints:
-                painted = True
-                contest.ignore_metal()
-            has_news = contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels, is_glance)
-            if is_glance:
-                if has_news and judge(glimpsed := contest.final()).is_beyond_doubt:
+            if sweep.is_glance:
+                if glimpsed := self._glimpsed(contest, target, sweep, pace):
                     return _concluded(contest, glimpsed, pace)
+                finalists = []
                 continue
-            if has_news or paints or not finalists:
+            if sweep.views.ignores_metal and not contest.rounds.ignores_metal:
+                contest.ignore_metal()
+                finalists = []
+            if contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels) or not finalists:
                 pace.step = "Comparing poses"
                 finalists = self._challenged(contest, target, pace)
             if judge(finalists).ends_search(sweep.completes_pass):
@@ -60,28 +65,48 @@ class Seeker:
             pace.step = "Searching harder"
         return _concluded(contest, finalists, pace)
 
+    def _glimpsed(self, contest: Contest, target: Target, sweep: Sweep, pace: Pacer) -> list[Finalist]:
+        """The finalists, if a glance leaves no doubt. It would miss the rivals of a CT with look-alikes."""
+        if self._has_look_alikes is None:
+            self._has_look_alikes = has_look_alikes(self.structure, self._search, pace)
+        if self._has_look_alikes:
+            return []
+        if not contest.enter(
+            self._search.propose(target, sweep, pace), sweep.views.pixels, only_if_clear=True
+        ):
+            return []
+        finalists = contest.final()
+        return finalists if judge(finalists).is_beyond_doubt else []
+
     def _challenged(self, contest: Contest, target: Target, pace: Pacer) -> list[Finalist]:
         """The finalists, once the poses near the best and like it have been tried, if it leaves doubt."""
         finalists = contest.final()
-        best, evidence = finalists[0]
-        if judge(finalists).is_beyond_doubt or evidence.correlation < _HOPELESS:
-            return finalists
-        contest.heed_bone()
-        if not contest.challenge(best):
-            return finalists
-        finalists = contest.final()
-        if judge(finalists).verdict == "reliable" or target.radiograph.is_localizer:
-            return finalists
-        best = finalists[0].candidate
-        for camera in (each.camera for each in (best, *contest.twins([best]))):
-            sweep = sweep_around(camera, target, self.structure.width)
+        for attempt in range(_MOST_CHALLENGES):
+            (best, evidence), judgement = finalists[0], judge(finalists)
+            if judgement.is_beyond_doubt or evidence.correlation < _HOPELESS:
+                break
+            # Only a pose that would be believed is worth chasing far.
+            if attempt > 1 and judgement.verdict != "reliable":
+                break
+            contest.heed_bone()
+            if not contest.challenge(best):
+                break
+            self._search_around(
+                [contest.leaders[0], *contest.twins(contest.leaders[:1])], contest, target, pace
+            )
+            finalists = contest.final()
+        return finalists
+
+    def _search_around(self, poses: list[Candidate], contest: Contest, target: Target, pace: Pacer) -> None:
+        """One layer of the body can match by itself, some degrees from the pose at which they all do."""
+        for pose in () if target.radiograph.is_localizer else poses:
+            sweep = sweep_around(pose.camera, self.structure.centre)
             contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)
-        return contest.final()
 
     def together(self, targets: Sequence[Target], pace: Pacer, starts: Sequence[Candidate] = ()) -> Finding:
         """One pose for X-rays whose cameras are calibrated to each other."""
         structure, cameras = self.structure, [target.camera for target in targets]
-        alone = [Contest(structure, [target], pace) for target in targets]
+        alone = [Contest(structure, [t], pace, nearest_distance(t, structure.width)) for t in targets]
         together = Contest(structure, targets, pace)
         if starts:
             together.enter([together.approach(list(starts))])
@@ -106,6 +131,7 @@ class Seeker:
         pace.step = "Looking for rival poses"
         contest.heed_bone()
         contest.challenge(chosen)
+        self._search_around([chosen], contest, target, pace)
         sweep = next(s for s in sweeps(target, self.structure.width) if s.views.is_exhaustive)
         contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)
         return _concluded(contest, contest.final(chosen), pace)
@@ -114,4 +140,8 @@ class Seeker:
 def _concluded(contest: Contest, finalists: list[Finalist], pace: Pacer) -> Finding:
     pace.step = "Polishing"
     best = polished(finalists[0], contest.rounds)
-    return Finding([best, *finalists[1:]], unless_distorted(judge(finalists), best.evidence))
+    return Finding(
+        [best, *finalists[1:]],
+        unless_distorted(judge(finalists), best.evidence),
+        contest.rounds.ignores_metal,
+    )

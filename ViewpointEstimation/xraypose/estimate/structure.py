@@ -118,14 +118,15 @@ class Structure:
         if not self.is_whole:
             return self.points
         bones = self._bones[self._pyramid.level_for(self._tissue.spacing.min())]
-        return bones.points_above(_DENSE_BONE_SHARE * bones.voxels.max(), per_axis=100)
+        return bones.points_above(_DENSE_BONE_SHARE * min(bones.voxels.max(), MU_WATER), per_axis=100)
 
     def bones_in_view(self, camera: Camera) -> Shape:
         """The shape of the bones that cast their shadow on the image or, if none do, of all the tissue."""
         points = self._bone_points[camera.sees(self._bone_points)]
         points = points if len(points) > _FEWEST_BONE_POINTS else self.points
-        _, spreads, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-        return Shape(points.mean(axis=0), axes, bool(spreads[0] > _SHAFT_RATIO * spreads[1]))
+        offsets = points - points.mean(axis=0)
+        _, variances, axes = np.linalg.svd(offsets.T @ offsets)
+        return Shape(points.mean(axis=0), axes, bool(variances[0] > _SHAFT_RATIO**2 * variances[1]))
 
     def centre_in_view(self, camera: Camera) -> np.ndarray:
         """The middle of the tissue that casts its shadow on the image."""

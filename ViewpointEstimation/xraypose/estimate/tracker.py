@@ -14,7 +14,7 @@ from xraypose.estimate.rig import calibrated, joint_candidates
 from xraypose.estimate.rounds import COMPARE_PIXELS, JUDGE, SETTLE, SETTLE_PIXELS, Rounds
 from xraypose.estimate.seeker import Finding, Seeker
 from xraypose.estimate.target import Target
-from xraypose.estimate.verdict import Finalist, still_holds
+from xraypose.estimate.verdict import Finalist, still_holds, unless_distorted
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.rigs import facing_their_crossing, working_distances
 from xraypose.io.radiograph import Radiograph
@@ -42,7 +42,8 @@ class Tracker:
 
     def restart(self, view: int, result: Result) -> None:
         """Search the next moment, trying first the pose that one of the cameras has found by itself."""
-        cameras = self._cameras
+        if not 0 <= view < len(cameras := self._cameras):
+            raise InputError(f"the tracker has {len(cameras)} calibrated cameras, and so no view {view}")
         posed = replace(cameras[view], rotation=result.camera.rotation, source=result.camera.source)
         found = [Candidate((posed,), (-1 if result.inverted else 1,))]
         leaders = [found if other == view else [] for other in range(len(cameras))]
@@ -62,15 +63,18 @@ class Tracker:
         calibrations: Sequence[Camera | None] = cameras or [None]
         if track and all(map(_has_same_geometry, track.key_targets, radiographs)):
             targets = list(map(Target, radiographs, calibrations, track.key_targets))
-            followed = _followed(track.last, Rounds(seeker.structure, targets, pace, track.last.heeds_bone))
-            if still_holds(track.key.judgement, track.key.finalists[0].evidence, followed.evidence):
+            key = track.key
+            rounds = Rounds(seeker.structure, targets, pace, track.last.heeds_bone, key.ignores_metal)
+            followed = _followed(track.last, rounds)
+            if still_holds(key.judgement, key.finalists[0].evidence, followed.evidence):
                 self._track = track._replace(last=followed.candidate)
-                return results_of(targets, [followed], track.key.judgement)
+                judgement = unless_distorted(key.judgement, followed.evidence)
+                return results_of(targets, key._replace(finalists=[followed], judgement=judgement))
             starts = [track.last]
         targets = list(map(Target, radiographs, calibrations))
         key = seeker.together(targets, pace, starts) if cameras else seeker.alone(targets[0], pace, starts)
         self._track, self._starts = _Track(targets, key, key.finalists[0].candidate), []
-        return results_of(targets, *key)
+        return results_of(targets, key)
 
 
 def _in_rig(radiograph: Radiograph, camera: Camera, working_distance: float | None) -> Radiograph:

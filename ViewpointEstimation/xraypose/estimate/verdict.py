@@ -20,7 +20,7 @@ _POSSIBLE_SIGNIFICANCE = 4.0
 _POSSIBLE_CORRELATION, _POSSIBLE_BONE_CORRELATION = 0.3, 0.5
 _BEYOND_DOUBT = 1.7
 # Tissue that has moved, and a tone curve, mimic up to this much.
-_HARMLESS_PINCUSHION = 0.005
+_HARMLESS_PINCUSHION = 0.006
 # These held 95 % of the errors on the tuning CTs. Depth takes up most of what the model lacks.
 _ERROR_BARS = np.array([2.2, 2.2, 2.2, 2.2, 2.2, 3.2])
 

@@ -60,11 +60,14 @@ class Views:
         """Beside views of the same poses with another model."""
         return _BONE_WEIGHT if self.model == "bone" else 1.0
 
+    def projectors(self) -> np.ndarray:
+        return np.array([self.structure.projector(size, self.model) for size in self.voxel_sizes])
+
     def render(self) -> Array:
         """[view, channel, row, column], where the back end works: the integrals, plain and by nearness."""
         sources, level = self.sources, self.level
         images = zeros((len(self), 2, *level.features.shape), level.placed(self.structure.backend)[1])
-        projectors = np.array([self.structure.projector(size, self.model) for size in self.voxel_sizes])
+        projectors = self.projectors()
         for projector in dict.fromkeys(projectors):
             some = np.flatnonzero(projectors == projector)
             poses = self.rotations[some], sources[some], self.intrinsics[some]
@@ -131,7 +134,11 @@ def views_of(
             pixels = np.maximum(places[:, 2], structure.radius / 4) / intrinsics[:, 1, 1]
             poses = rotations, places, intrinsics, pivots[indices]
             views.append(Views(structure, level, model, table_axis, *poses, polarities, pixels))
-        yield np.array(indices), views + [replace(each, model="bone") for each in views if heeds_bone]
+        views += [replace(each, model="bone") for each in views if heeds_bone]
+        # Made here, each is made once and on all cores.
+        for each in views:
+            each.projectors()
+        yield np.array(indices), views
 
 
 def _shadowed_part(

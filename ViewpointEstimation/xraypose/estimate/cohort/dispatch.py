@@ -27,7 +27,7 @@ def work_through(jobs: list[Job], workers: Workers, ledger: Ledger, report: Prog
     def finish(job: Job, future: Future[list[Answer]]) -> int:
         """The number of jobs that this one settles."""
         try:
-            ledger.record(job, _answers_of(job, future), tick)
+            outcomes = ledger.record(job, _answers_of(job, future), tick)
         except FileError as error:
             if isinstance(error, CtError) and alone:
                 raise
@@ -35,6 +35,8 @@ def work_through(jobs: list[Job], workers: Workers, ledger: Ledger, report: Prog
             for each in lost:
                 ledger.refuse(each.xray, each.frame, error, each.ct)
             return len(lost)
+        for outcome in outcomes:
+            ledger.on_image(outcome)
         return 1
 
     while queue or running:

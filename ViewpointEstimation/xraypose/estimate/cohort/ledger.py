@@ -35,7 +35,7 @@ class Ledger:
     def __init__(self, jobs: Sequence[Job], out_dir: Path, on_image: Callable[[Outcome], object]) -> None:
         inputs = {path for job in jobs for path in job.paths}
         self.folder = ResultFolder(out_dir, inputs)
-        self._on_image = on_image
+        self.on_image = on_image
         self._stamper = Stamper(out_dir)
         self._ct_names = names_of(job.ct for job in jobs)
 
@@ -48,7 +48,7 @@ class Ledger:
         xrays = {self._stamper.image(xray, job.frame): xray for xray in job.xrays}
         for (files, stamp), result in zip(earlier, results, strict=True):
             self.folder.keep(files)
-            self._on_image(Outcome(xrays.get(stamp.image, job.xray), job.frame, result, files, kept=True))
+            self.on_image(Outcome(xrays.get(stamp.image, job.xray), job.frame, result, files, kept=True))
         return bool(earlier)
 
     def refuse(self, xray: Path, frame: int | None, error: FileError, ct: Path | None = None) -> None:
@@ -56,11 +56,10 @@ class Ledger:
         cause = error.cause if is_own else f"{Path(error.path).name}: {error.cause}"
         self.folder.note_refusal(xray.name, frame, self._ct_names.get(ct or Path()), cause)
         line = FileError(xray, error.cause if is_own else str(error))
-        self._on_image(Outcome(xray, frame, error=f"{line}{'' if frame is None else f' (frame {frame})'}"))
+        self.on_image(Outcome(xray, frame, error=f"{line}{'' if frame is None else f' (frame {frame})'}"))
 
-    def record(self, job: Job, answers: list[Answer], tick: Progress) -> None:
-        for outcome in run_with_progress(lambda _: self._write(job, answers), tick):
-            self._on_image(outcome)
+    def record(self, job: Job, answers: list[Answer], tick: Progress) -> list[Outcome]:
+        return run_with_progress(lambda _: self._write(job, answers), tick)
 
     def _write(self, job: Job, answers: list[Answer]) -> list[Outcome]:
         stamp = self._stamper.stamp(job)._replace(results=len(answers))
