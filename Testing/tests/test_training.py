@@ -135,7 +135,8 @@ def test_the_cancel_file_saves_and_stops_and_a_resumed_run_must_be_the_same(run,
     assert run.events("checkpoint")[-1]["step"] >= run.events("progress")[-1]["step"]
     assert (len(run.events("cancelled")), run.model.exists()) == (1, False)
     assert main(run.arguments("--resume", "--seed", 3)) == 1
-    write_series(tmp_path / "other", np.zeros((20, 20, 20)), np.outer(range(20), (0, 0, 1)))
+    other = np.random.default_rng(0).integers(-1000, 1000, (20, 20, 20))
+    write_series(tmp_path / "other", other, np.outer(range(20), (0, 0, 1)))
     assert main(run.arguments("--resume", "--others", tmp_path / "other")) == 1
     run.checkpoint.write_bytes(run.checkpoint.read_bytes()[:5000])
     assert main(run.arguments("--resume")) == 1
