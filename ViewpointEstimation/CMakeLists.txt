@@ -107,6 +107,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/cohort/workers.py
   xraypose/estimate/contest.py
   xraypose/estimate/correlator.py
+  xraypose/estimate/dissent.py
   xraypose/estimate/echoes.py
   xraypose/estimate/edges.py
   xraypose/estimate/estimator.py

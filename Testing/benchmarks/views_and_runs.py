@@ -1,17 +1,20 @@
 """Two views solved together, and tracking, on simulated radiographs of held-out CTs. Needs ../shared."""
 
 import argparse
+from collections import defaultdict
 from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from benchmarks.accuracy import HELD_OUT
 from benchmarks.inputs import SHARED_DATA, carried_round
 from xraypose import Estimator, Radiograph, Simulator, read_ct
 from xraypose.estimate.cases import random_cases
-from xraypose.geometry.metrics import projected_error, spatial_error
+from xraypose.geometry.metrics import geodesic_degrees, projected_error, spatial_error
 from xraypose.render.simulator_settings import SimulatorSettings
+from xraypose.render.tissue_motion import with_tissue_motion
 
 
 def held_out(count):
@@ -40,6 +43,38 @@ def two_views():
     )
 
 
+def conflicts():
+    """Pairs with moved tissue, some with a calibration that is at odds with the pictures."""
+    rng, outcomes = np.random.default_rng(1), defaultdict(list)
+    for _, still, cases in held_out(4):
+        simulator = Simulator(with_tissue_motion(still.ct, 6, rng))
+        estimators = [Estimator(case.ct) for case in cases[:2]]
+        for index, case in enumerate(cases):
+            middle = case.targets.mean(axis=0)
+            turn, shift = Rotation.random(2, rng).apply([rng.uniform(3, 20), 0, 0])
+            other = carried_round(case.truth, middle, rng.uniform(60, 120) * case.truth.rotation[1])
+            truths = case.truth, other
+            xrays = [Radiograph(simulator.simulate(t, rng, SimulatorSettings.random(rng))) for t in truths]
+            rigs = {
+                "Right": truths,
+                "Swapped": truths[::-1],
+                "One turned by 3 to 20 degrees": (case.truth, carried_round(other, middle, turn)),
+                "One shifted by 3 to 20 mm": (case.truth, replace(other, source=other.source + shift)),
+            }
+            for name, rig in rigs.items():
+                results = estimators[index % 2].estimate_together(xrays, rig)
+                error = max(
+                    max(projected_error(r.camera, t, case.targets), geodesic_degrees(r.rotation, t.rotation))
+                    for r, t in zip(results, truths, strict=True)
+                )
+                outcomes[name].append(error if results[0].verdict == "reliable" else None)
+                print(f"{name}: {error:.1f} mm or degrees. {results[0].reason}", flush=True)
+    print("| Cameras | Pairs | `reliable` | The worst of those, mm or degrees |\n|---|---|---|---|")
+    for name, errors in outcomes.items():
+        reliable = [error for error in errors if error is not None]
+        print(f"| {name} | {len(errors)} | {len(reliable)} | {max(reliable, default=0):.1f} |")
+
+
 def tracking():
     rng = np.random.default_rng(0)
     for anatomy, simulator, (_, case) in held_out(2):
@@ -62,7 +97,7 @@ def tracking():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (two_views, tracking)}
+    parts = {part.__name__: part for part in (two_views, conflicts, tracking)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; default: all")
     for name in parser.parse_args().parts or parts:

@@ -220,6 +220,29 @@ def test_two_views_remove_the_depth_error(ct, estimator, simulator):
         assert spatial_error(result.camera, truth, ct.points_above(0)) < 0.3
 
 
+@pytest.mark.parametrize("fault", ["swapped", "turned", "shifted"])
+def test_one_good_view_does_not_vouch_for_a_camera_that_is_wrong(ct, estimator, simulator, fault):
+    first, second = truths = [view(ct, 170, 5, 0), view(ct, 85, -10, 4)]
+    rig = {
+        "swapped": [second, first],
+        "turned": [first, view(ct, 100, -10, 4)],
+        "shifted": [first, replace(second, source=second.source + np.array([0, 0, 20]))],
+    }[fault]
+    for result in estimator.estimate_together([shoot(simulator, t) for t in truths], rig):
+        assert result.verdict == "ambiguous"
+        assert re.match(r"X-ray [12] matches better elsewhere", result.reason)
+        assert result.confidence < 0.1
+
+
+def test_a_run_is_doubted_only_while_one_of_its_cameras_is_at_odds(ct, estimator, simulator):
+    rig = [view(ct, 170, 5, 0), view(ct, 85, -10, 4), view(ct, 130, 25, 0), view(ct, 40, -20, 0)]
+    good = [shoot(simulator, camera) for camera in rig]
+    knocked = [*good[:3], shoot(simulator, view(ct, 55, -20, 0))]
+    tracker = estimator.tracker(rig)
+    verdicts = [tracker.follow(frames)[3].verdict for frames in (good, knocked, knocked, good)]
+    assert verdicts == ["reliable", "ambiguous", "ambiguous", "reliable"]
+
+
 def test_tracking_follows_a_run_and_recovers_from_a_jump(ct, estimator, simulator):
     truths = [view(ct, primary, 5, 0) for primary in (20, 22, 25, 27, -95, -93)]
     for result, truth in zip(estimator.track(shoot(simulator, t) for t in truths), truths, strict=True):

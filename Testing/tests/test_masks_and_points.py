@@ -96,6 +96,7 @@ def test_what_is_no_mask_is_refused(tmp_path, voxels, cause):
         "column,row,R,A,S\n10,20.5,-1.234,12.345,-880\n30,40,1,2,3\n\n50, 60, 4, 5, 6",
         "label,l,p,s,column,row\nF-1,1.234,-12.345,-880,10,20.5\nF-2,-1,-2,3,30,40\nF-3,-4,-5,6,50,60",
         "Points\nName;S (mm);A;R;Row;Col\nT1;-880;12,345;-1,234;20,5;10\nT2;3;2;1;40;30\nT3;6;5;4;60;50\n",
+        ",column,row,R,A,S\n,10,20.5,-1.234,12.345,-880\n,30,40,1,2,3\n,50,60,4,5,6\nTotal:,90,120,4,19,-871",
     ],
 )
 def test_a_table_of_points(tmp_path, text):

@@ -166,6 +166,12 @@ def test_a_series_that_makes_no_volume_is_refused(tmp_path, positions, cause):
         read_ct(tmp_path)
 
 
+def test_a_folder_of_volume_files_is_told_from_an_empty_one(tmp_path):
+    (tmp_path / "ct.nii.gz").write_bytes(b"voxels")
+    with pytest.raises(InputError, match=r"give NIfTI.* by name"):
+        read_ct(tmp_path)
+
+
 @pytest.mark.parametrize("kept", [400, 560, -10])
 def test_a_truncated_slice_is_named_rather_than_left_out(tmp_path, kept):
     path = write_series(tmp_path, VOXELS, POSITIONS)[4]

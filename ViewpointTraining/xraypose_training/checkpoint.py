@@ -12,14 +12,11 @@ import torch
 
 from xraypose.errors import InputError
 from xraypose.io.files import reading, replacing
+from xraypose_training.job import checkpoint_path
 from xraypose_training.schedule import Schedule
 from xraypose_training.settings import Settings
 
 _FORMAT = 1
-
-
-def checkpoint_path(model_path: Path) -> Path:
-    return model_path.with_suffix(".checkpoint.npz")
 
 
 def saved_settings(model_path: Path) -> Settings | None:

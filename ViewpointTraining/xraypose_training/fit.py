@@ -11,10 +11,10 @@ from PIL import Image
 
 from xraypose.io.files import FileError, check_not_input, make_folder, replacing
 from xraypose.io.model_file import ModelDescription
-from xraypose_training.checkpoint import Checkpoint, checkpoint_path
+from xraypose_training.checkpoint import Checkpoint
 from xraypose_training.export import export
 from xraypose_training.hardware import Hardware, hardware_for
-from xraypose_training.job import Job
+from xraypose_training.job import Job, checkpoint_path
 from xraypose_training.learner import Learner
 from xraypose_training.loop import Loop, Report
 from xraypose_training.material import CtMaterial, Material

@@ -1,8 +1,12 @@
-"""The files and the hardware of a training run."""
+"""The files and the hardware of a training run. It imports no torch, so Slicer can read it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+
+def checkpoint_path(model_path: Path) -> Path:
+    return model_path.with_suffix(".checkpoint.npz")
 
 
 @dataclass(frozen=True)

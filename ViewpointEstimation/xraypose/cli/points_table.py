@@ -12,6 +12,7 @@ from xraypose.io.markups import read_markups
 
 _PIXEL, _RAS, _LPS = ("column", "row"), ("r", "a", "s"), ("l", "p", "s")
 _FEWEST, _MOST = 3, 1000
+_SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 
 
 def read_points(path: Path, markups: Path | None = None) -> MatchedPoints:
@@ -49,9 +50,9 @@ def _column(heading: str) -> str:
 
 
 def _point(row: list[str], columns: list[str], names: Sequence[str]) -> list[tuple[float, ...]]:
-    """Empty for a blank row. Slicer shows three decimals, so only a pixel's comma may mark thousands."""
+    """Empty for a blank or a total. Slicer shows 3 decimals, so only a pixel's comma may mark thousands."""
     cells = dict.fromkeys(names, "") | dict(zip(columns, map(str.strip, row), strict=False))
-    if not any(cells[name] for name in names):
+    if not any(cells[name] for name in names) or _SUMMARIES & set(map(bare_heading, row)):
         return []
     if any(cell.strip() for cell in row[len(columns) :]):
         raise InputError("it has more cells than the heading; quote any value that holds a comma")

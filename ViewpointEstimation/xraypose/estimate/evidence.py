@@ -43,7 +43,7 @@ class Evidence:
             sums[view.model].append(blocks)
             norm = np.sqrt(blocks[1].sum() * view.level.energy) + 1e-12
             score_parts[view.model].append(view.weight / total_weight * blocks[0] / norm)
-        self._blocks = _of_all_models(score_parts)
+        self._sums, self._blocks = sums, _of_all_models(score_parts)
         agreements = [_agreement(np.hstack(blocks)) for blocks in sums.values()]
         correlations, textures, significances = zip(*agreements, strict=True)
         self.score = float(self._blocks.sum())
@@ -68,6 +68,11 @@ class Evidence:
         if views[-1].model == "bone":
             return self
         return Evidence([replace(view, model="bone") for view in views], self._parameters, self._sightings)
+
+    @property
+    def textures(self) -> np.ndarray:
+        """`texture` in each X-ray by itself."""
+        return np.max([[_agreement(each)[1] for each in blocks] for blocks in self._sums.values()], axis=0)
 
     @property
     def spread(self) -> np.ndarray:

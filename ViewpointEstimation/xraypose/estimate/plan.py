@@ -13,6 +13,9 @@ from xraypose.geometry.rotations import rotation_along, rotation_from_c_arm
 from xraypose.geometry.samplers import even_directions
 from xraypose.io.radiograph import Radiograph
 
+NEAREST_SEARCHED = 0.4
+"""Where the bands of `_distance_bands` begin, as a share of the detector's distance."""
+
 _DISTANCE_STEP = 1.125
 _MOST_HINTS = 8
 _LEEWAY = 0.85

@@ -7,6 +7,7 @@ import numpy as np
 
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.contest import Contest
+from xraypose.estimate.dissent import dissent_from
 from xraypose.estimate.look_alikes import has_look_alikes
 from xraypose.estimate.pacer import Pacer
 from xraypose.estimate.plan import Sweep, first_sweeps, nearest_distance, sweep_around, sweeps
@@ -114,13 +115,17 @@ class Seeker:
             pace.step = "Searching"
             for target, contest, sweep in zip(targets, alone, round_of_sweeps, strict=True):
                 contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)
-            together.enter(joint_candidates([c.leaders for c in alone], cameras, structure.centre), pixels=1)
+            leaders = [contest.leaders for contest in alone]
+            together.enter(joint_candidates(leaders, cameras, structure.centre), pixels=1)
             together.challenge(together.leaders[0])
-            finalists = together.final()
-            if judge(finalists).verdict == "reliable":
+            finalists, dissent = together.final(), None
+            if (verdict := judge(finalists).verdict) != "failed" and len(targets) > 1:
+                dissent = dissent_from(finalists[0].candidate, together.rounds, leaders)
+            if dissent.has_own_pose if dissent else verdict == "reliable":
                 break
             together.heed_bone()
-        return _concluded(together, finalists, pace)
+        finding = _concluded(together, finalists, pace)
+        return finding._replace(judgement=dissent.against(finding.judgement)) if dissent else finding
 
     def near(self, target: Target, pace: Pacer, starts: Sequence[Candidate]) -> Finding:
         """The best pose near any of `starts`, whatever else may fit better."""

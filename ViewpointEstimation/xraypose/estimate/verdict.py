@@ -99,8 +99,12 @@ def _rivalry(chosen: Candidate, rival: Candidate, lead: float) -> str:
 def still_holds(judgement: Judgement, then: Evidence, now: Evidence) -> bool:
     """Whether the verdict on a searched frame holds for a frame that was followed from it."""
     matches_as_well = now.texture > 0.7 * then.texture and now.correlation > 0.8 * then.correlation
-    still_reliable = judgement.verdict != "reliable" or now.significance >= _RELIABLE_SIGNIFICANCE
-    return matches_as_well and still_reliable and judgement.verdict != "failed"
+    if judgement.verdict == "reliable":
+        each_matches = bool(np.all(now.textures > 0.6 * then.textures))
+        return matches_as_well and each_matches and now.significance >= _RELIABLE_SIGNIFICANCE
+    # A camera that had lost sight of the anatomy may have it again.
+    has_recovered = now.textures.min() > 2 * max(then.textures.min(), 0.1)
+    return matches_as_well and not has_recovered and judgement.verdict != "failed"
 
 
 def error_bars(evidence: Evidence, own_from_first: np.ndarray) -> np.ndarray:

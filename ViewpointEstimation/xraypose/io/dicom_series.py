@@ -13,6 +13,7 @@ from xraypose.io.dicom_file import DicomFile, is_dicom
 from xraypose.io.dicom_tags import frame_tags, is_localizer, number, numbers, spacing, word
 from xraypose.io.files import TRUNCATED, reading
 from xraypose.io.limits import check_ct_size
+from xraypose.io.volume_files import is_volume_file
 from xraypose.threads import Progress
 
 # Cone-beam CT comes under several modalities, so those that are surely something else are named instead.
@@ -49,6 +50,8 @@ def find_series(path: Path, series: int | None, report: Progress) -> list[Slice]
     volumes = [stack for group in stacks.values() for stack in group if _has_depth(stack)]
     if not volumes and not path.is_dir():
         raise InputError("a CT must be a 3D volume, but this is a 2D image; give the folder of the series")
+    if not volumes and any(map(is_volume_file, paths)):
+        raise InputError("a folder must hold a DICOM series; give NIfTI, NRRD or MetaImage files by name")
     if not volumes:
         raise InputError("the folder holds no CT series in DICOM, at any depth")
     return _chosen(sorted(volumes, key=len, reverse=True), series)

@@ -11,6 +11,7 @@ from typing import Any
 from ViewpointTrainingLib.logic.Worker import Worker
 from xraypose.errors import InputError
 from xraypose.io.files import blaming, replacing
+from xraypose_training.job import checkpoint_path
 
 SUFFIX = ".training"
 
@@ -144,7 +145,7 @@ class Run:
             self.problem = "\n".join([f"the training process {ending}", *self._lastOutput()])
         self.collect()
         # The file itself, because a full disk may have kept the worker from reporting it.
-        if not self._out.with_suffix(".checkpoint.npz").exists():
+        if not checkpoint_path(self._out).exists():
             self.discard()  # it holds nothing worth keeping, and perhaps copies of CTs
 
     def _lastOutput(self) -> list[str]:
