@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -190,3 +192,16 @@ def test_a_cut_end_seen_edge_on_stays_within_one_percent(sample_ct):
         )
         exact = exact_projection(mu, sample_ct.ras_from_ijk, camera.projection, camera.image_size, 3)
         assert rms_of_peak(renderer.render(camera)[::3, ::3], exact) < 0.01
+
+
+@pytest.mark.parametrize(("sod", "sdd", "table_axis"), [(700, 1000, None), (90, 150, None), (700, 1000, 1)])
+def test_an_image_has_no_seams_between_its_bands(sample_ct, monkeypatch, sod, sdd, table_axis):
+    # The second is so wide that its rays are shared out among the axes.
+    geometry = {"sod": sod, "sdd": sdd, "image_size": (90, 71), "pixel_spacing": (5, 5)}
+    camera = replace(
+        Camera.from_c_arm(35, 20, 10, isocentre=sample_ct.centre, **geometry), table_axis=table_axis
+    )
+    renderer = Renderer(sample_ct)
+    whole = renderer.render(camera)
+    monkeypatch.setattr("xraypose.render.slices._BAND_PIXELS", 700)
+    assert_allclose(renderer.render(camera), whole, atol=1e-4 * whole.max())

@@ -19,7 +19,7 @@ from xraypose.geometry.projections import Projections
 from xraypose.render.arrays import Array, as_numpy, library_of
 from xraypose.render.kernel import kernel_for
 from xraypose.render.warping import warp_many
-from xraypose.threads import map_on_cores
+from xraypose.threads import CORES, map_on_cores
 
 # However unlike the field and the anatomy are in size, the larger gets at most this many times the pixels.
 _LARGEST_RATIO = 5
@@ -67,9 +67,10 @@ class Search:
         # Perspective changes slowly with distance, so rounding lets more X-rays share templates.
         rounded = max(1.25 ** round(np.log(middle) / np.log(1.25)), 1.5 * structure.radius)
         templates = self._templates(sweep.views, pixel, rounded)
-        found = map_on_cores(
-            partial(self._peaks, target, camera, sweep, templates, pixel, tick), sweep.distances
-        )
+        peaks_at = partial(self._peaks, target, camera, sweep, templates, pixel, tick)
+        # Distances too few to fill the cores share out their rolls instead.
+        whole = len(sweep.distances) // CORES * CORES
+        found = [*map_on_cores(peaks_at, sweep.distances[:whole]), *map(peaks_at, sweep.distances[whole:])]
         peaks = _Peaks(*map(np.concatenate, zip(*found, strict=True)))
 
         candidates: list[Candidate] = []
@@ -171,17 +172,19 @@ class Search:
         energy = Correlator(templates**2, reach, radius)((images**2).mean(axis=0))
         gain = 1 / xp.sqrt(energy.clip(0, None) + 0.1 * energy.max() + 1e-12)
         count = min(_PEAKS_PER_DISTANCE // len(images), len(templates))
-        found = []
-        for roll, image in enumerate(images):
+
+        def best_at(roll: int) -> tuple[np.ndarray, ...]:
             tick()
-            scores = correlate(image)
+            scores = correlate(images[roll])
             scores *= gain
             scores = scores.reshape(-1, len(templates))
             strengths = as_numpy(xp.maximum(xp.amax(scores, axis=0), -xp.amin(scores, axis=0)))
             best = np.argpartition(-strengths, count - 1)[:count]
             scores = as_numpy(scores[:, best])
             shifts = np.abs(scores).argmax(axis=0)
-            found.append((scores[shifts, np.arange(count)], shifts, best, np.full(count, roll)))
+            return scores[shifts, np.arange(count)], shifts, best, np.full(count, roll)
+
+        found = map_on_cores(best_at, range(len(images)))
         scores, shifts, directions, rolls = map(np.concatenate, zip(*found, strict=True))
 
         # Seeing the template off centre is turning the camera; along a localizer's table, it is moving it.

@@ -131,7 +131,7 @@ class Structure:
     def centre_in_view(self, camera: Camera) -> np.ndarray:
         """The middle of the tissue that casts its shadow on the image."""
         seen = camera.sees(self.points)
-        return self.points[seen].mean(axis=0) if seen.any() else self.centre
+        return seen @ self.points / seen.sum() if seen.any() else self.centre
 
     def nearest_voxel_size(self, voxel_size: float) -> float:
         """The size in mm, among those that the CT is kept at, that is nearest to `voxel_size`."""

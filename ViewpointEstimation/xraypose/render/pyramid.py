@@ -1,6 +1,7 @@
 """A volume at ever coarser voxel sizes, each made when first needed."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +21,7 @@ _LEAST_SHRINK = 1.15
 _MOST_SHRINK = 2**16
 
 
+@lru_cache(maxsize=256)
 def area_weights(old_count: int, new_count: int) -> sparse.csr_array:
     """The (new, old) matrix that averages a row of cells into another number of cells of the same extent."""
     edges = np.linspace(0, old_count, new_count + 1)[:, None]

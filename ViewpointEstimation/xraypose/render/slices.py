@@ -1,5 +1,6 @@
 """Line integrals along grids of rays, as sums of resampled slices. All in the volume's index space."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ AXIS_ORDERS = ([0, 2, 1], [1, 2, 0], [2, 0, 1])
 """For each of i, j and k as the axis to cut across: that axis, the slices' rows, the slices' columns."""
 
 _SAMPLES_WORTH_A_THREAD = 3_000_000
+_BAND_PIXELS = 100_000
 # Softening a box's edge by this share of the rays' spacing keeps it from jumping from one ray to the next.
 _BOX_RAMP = 0.5
 # The weight of each neighbouring ray that undoes the blur of the bilinear warp, up to the pixels' own limit.
@@ -70,7 +72,7 @@ class Slices:
     def add_to(self, images: Array, grids: RayGrids, smooth: bool) -> None:
         """Add the integrals over depth to `images` [view, channel, row, column]; see `Projector`."""
         xp, kernel, count = library_of(grids.lines), self._kernel, int(self.size[grids.axis])
-        stack, size = self._stack(grids.axis), (images.shape[3], images.shape[2])
+        stack = self._stack(grids.axis)
         ahead = (counting(0, count, grids.lines) - grids.sources[:, None]) * like(
             grids.forward[:, None], grids.lines
         )
@@ -94,22 +96,46 @@ class Slices:
             return first
 
         def add(some: np.ndarray) -> None:
-            sums, grid_from_pixel = summed(some), like(grids.grid_from_pixel[some], images)
-            if not smooth:
-                _deblur(sums)
-            warped = kernel.warp(sums, grid_from_pixel, size)
-            per_column, per_row, constant, _ = grid_from_pixel[:, 2].T[..., None, None]
-            columns, rows = counting(0, size[0], images), counting(0, size[1], images)[:, None]
-            warped[:, 0] /= (per_column * columns + (per_row * rows + constant)).clip(1e-9, None)
-            images[grids.views[some]] += (
-                warped if grids.pixels is None else warped * like(grids.pixels, images)
-            )
+            sums = summed(some) if smooth else self._sharpened(summed(some))
+            map_on_cores(partial(self._add_band, images, grids, some, sums), self._bands(images))
 
         # Grids that go together are padded to one size, so like is put with like.
         order = np.argsort(grids.counts[:, 1], kind="stable")
         map_on_cores(
             add, np.array_split(order, min(len(order), 1 + samples.sum() // _SAMPLES_WORTH_A_THREAD))
         )
+
+    def _bands(self, images: Array) -> list[slice]:
+        """Of rows. Work on a band stays in the cache, and asks the system for no fresh memory."""
+        rows, columns = images.shape[2:]
+        height = max(1, _BAND_PIXELS // columns) if self._kernel.WANTS_THREADS else rows
+        return [slice(top, min(top + height, rows)) for top in range(0, rows, height)]
+
+    def _sharpened(self, sums: Array) -> Array:
+        if len(bands := self._bands(sums)) == 1:
+            return _deblurred(sums)
+        sharp = np.empty_like(sums)
+
+        def fill(band: slice) -> None:
+            above = min(band.start, 1)
+            with_neighbours = sums[:, :, band.start - above : band.stop + 1].copy()
+            sharp[:, :, band] = _deblurred(with_neighbours)[:, :, above : above + band.stop - band.start]
+
+        map_on_cores(fill, bands)
+        return sharp
+
+    def _add_band(self, images: Array, grids: RayGrids, some: np.ndarray, sums: Array, band: slice) -> None:
+        size, grid_from_band = (images.shape[3], band.stop - band.start), grids.grid_from_pixel[some]
+        if band.start:
+            grid_from_band = grid_from_band + band.start * grid_from_band[..., [3, 0, 1, 0]] * (1, 0, 1, 0)
+        grid_from_band = like(grid_from_band, images)
+        warped = self._kernel.warp(sums, grid_from_band, size)
+        per_column, per_row, constant, _ = grid_from_band[:, 2].T[..., None, None]
+        columns, rows = counting(0, size[0], images), counting(0, size[1], images)[:, None]
+        warped[:, 0] /= (per_column * columns + (per_row * rows + constant)).clip(1e-9, None)
+        if grids.pixels is not None:
+            warped = warped * like(grids.pixels[band], images)
+        images[grids.views[some], :, band] += warped
 
     def _stack(self, axis: int) -> Stack:
         _, rows, columns = AXIS_ORDERS[axis]
@@ -137,7 +163,7 @@ class Slices:
         return self._kernel.place(columns)
 
 
-def _deblur(sums: Array) -> None:
+def _deblurred(sums: Array) -> Array:
     """Sharpen in place, by passing amounts between neighbours so that the total stays.
 
     None gives more than it has, so nothing rings in the air round a body.
@@ -148,3 +174,4 @@ def _deblur(sums: Array) -> None:
     for (a, b), flow in zip(pairs, flows, strict=True):
         sums[a] -= flow
         sums[b] += flow
+    return sums
