@@ -224,6 +224,8 @@ def test_a_localizer_has_its_detector_at_the_isocentre_and_a_slice_is_refused(re
     }
     scout = read(ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"], **tags)
     assert (scout.is_localizer, scout.sdd, scout.sod, scout.pixel_spacing) == (True, 540, 540, (2, 1))
+    mislabelled = tags | {"DistanceSourceToPatient": 950}
+    assert read(ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"], **mislabelled).assumed["sdd"] == 570
     with pytest.raises(InputError, match="slice of modality CT"):
         read(ImageType=["ORIGINAL", "PRIMARY", "AXIAL"], **tags)
 

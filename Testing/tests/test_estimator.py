@@ -205,6 +205,41 @@ def test_too_few_points_or_points_in_line_are_refused(estimator, pixels, points)
         estimator.estimate_from_points(Radiograph(np.eye(32)), pixels, points)
 
 
+@pytest.mark.parametrize(
+    ("size", "principal_point", "table_axis"),
+    [
+        ((220, 800), (110, 130), None),
+        ((700, 700), (560, 150), None),
+        ((220, 800), (110, 660), 1),
+        ((800, 220), (130, 110), 0),
+    ],
+)
+def test_anatomy_far_from_the_images_middle(ct, estimator, simulator, size, principal_point, table_axis):
+    """At one end of a long film or localizer, or in a field that is collimated to a corner."""
+    distances = {"sod": 1500, "sdd": 1800} if table_axis is None else {"sod": 570, "sdd": 570}
+    geometry = {"image_size": size, "pixel_spacing": (2, 2), "principal_point": principal_point}
+    truth = view(ct, 170, 0, 90 * (table_axis == 0), **geometry, **distances, mirrored=table_axis == 0)
+    truth = replace(truth, table_axis=table_axis)
+    radiograph = replace(shoot(simulator, truth), is_localizer=table_axis is not None)
+    if size[0] == size[1]:
+        rows, columns = np.indices(size)
+        radiograph = replace(radiograph, exposed=(np.abs(columns - 560) < 110) & (np.abs(rows - 150) < 110))
+    if table_axis is not None:  # along the table, a real one's is not known
+        middle = np.where(np.arange(2) == table_axis, (np.array(size) - 1) / 2, principal_point)
+        radiograph = replace(radiograph, principal_point=tuple(middle))
+    assert_found(estimator.estimate(radiograph), truth, ct)
+
+
+def test_a_mirror_that_is_given_wrongly_is_doubted(ct, estimator, simulator):
+    truth = view(ct, 180, 5, 0, sod=2800, sdd=3000, mirrored=True)
+    radiograph = replace(shoot(simulator, truth), sod=2800)
+    wrong = estimator.estimate(replace(radiograph, mirrored=False))
+    assert (wrong.verdict, wrong.mirrored) == ("ambiguous", False)
+    assert "better as mirrored" in wrong.reason
+    assert wrong.confidence < 0.1
+    assert_found(estimator.estimate(replace(radiograph, mirrored=True)), truth, ct)
+
+
 def test_two_views_remove_the_depth_error(ct, estimator, simulator):
     truths = [view(ct, 170, 5, 0), view(ct, 85, -10, 4, mirrored=True, sod=700)]
     ras_from_lab = np.eye(4)

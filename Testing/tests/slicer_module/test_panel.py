@@ -237,6 +237,12 @@ def test_assumed_geometry_is_marked_and_can_be_corrected(panel, pair, tmp_path):
     user.click(panel.geometry.resetButton)
     assert "assumed" in panel.geometry.origins["sdd"].text
 
+    user.click(panel.geometry.localizerBox)
+    assert panel.logic.radiographs.radiograph(panel.logic.parameters.radiograph).is_localizer
+    assert panel.geometry.boxes["sdd"][0].value == 570
+    user.click(panel.geometry.resetButton)
+    assert not panel.geometry.localizerBox.checked
+
 
 def test_a_verdict_is_not_shown_for_other_inputs(solved):
     user.unfold(solved.geometry)

@@ -16,7 +16,7 @@ import slicer
 if TYPE_CHECKING:
     from xraypose.estimate.batch import Outcome
 
-_GEOMETRY = ("sdd", "sod", "pixel_spacing", "principal_point", "mirrored")
+_GEOMETRY = ("sdd", "sod", "pixel_spacing", "principal_point", "mirrored", "is_localizer")
 
 
 def estimate(words: list[str]) -> int:
@@ -29,6 +29,7 @@ def estimate(words: list[str]) -> int:
     parser.add_argument("xrays", nargs="+", metavar="XRAY")
     parser.add_argument("--out", required=True, metavar="DIR")
     parser.add_argument("--mirrored", action=BooleanOptionalAction)
+    parser.add_argument("--localizer", dest="is_localizer", action="store_const", const=True)
     add_series(parser)
     add_geometry(parser)
     given = parser.parse_args(joined_numbers(words))

@@ -60,8 +60,9 @@ class RadiographInput:
         return withTuples(self._notes.read(node, "corrections", {}))
 
     def correct(self, node: Node, **geometry: Any) -> None:
-        """Give sdd, sod, pixel_spacing, principal_point or mirrored. None takes a correction back."""
-        self.radiograph(node).with_geometry(**geometry)  # refuses impossible values
+        """Give sdd, sod, pixel_spacing, principal_point, mirrored or is_localizer. None takes one back."""
+        if any(value is not None for value in geometry.values()):
+            self.radiograph(node).with_corrections(**geometry)  # refuses impossible values
         scales = [name for name in ("pixel_spacing", "sdd") if geometry.get(name) is not None]
         if scales and set(scales) <= set(self.guessed(node)):
             # The camera gave the rays, so either of the two settles the other.

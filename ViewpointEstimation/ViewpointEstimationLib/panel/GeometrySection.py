@@ -12,7 +12,11 @@ _FIELDS = {
         ["Of the columns of pixels, at the detector.", "Of the rows."],
         (0.0001, 100, 4),
     ),
-    "sdd": ("Distance (mm)", ["From the source to the detector."], (10, 100_000, 1)),
+    "sdd": (
+        "Distance (mm)",
+        ["From the source to the detector or, for a CT localizer, to the isocentre."],
+        (10, 100_000, 1),
+    ),
     "principal_point": (
         "Principal point",
         ["The column nearest the source.", "Its row."],
@@ -45,6 +49,11 @@ class GeometrySection(Section):
             "Whether the image is a mirror of what the source sees, as PA films and most fluoroscopy are.",
             self.valueSlot(self._setMirrored),
         )
+        self.localizerBox = Controls.checkBox(
+            "CT localizer",
+            "A scout, whose rays are parallel along the table. Its DICOM file says so by itself.",
+            self.valueSlot(self._setLocalizer),
+        )
         self.frameBox = Controls.numberBox(
             0,
             0,
@@ -56,6 +65,7 @@ class GeometrySection(Section):
             "Undo my corrections", "Go back to what was read.", self.slot(self._reset)
         )
         self.form.addRow("Mirrored", self.mirroredBox)
+        self.form.addRow("", self.localizerBox)
         self.form.addRow("Frame", self.frameBox)
         self.form.addRow(self.resetButton)
         self.form.addRow(Controls.note(_DISTORTION))
@@ -78,6 +88,7 @@ class GeometrySection(Section):
             else:
                 self.origins[field].text = Controls.styled("given" if field in corrections else "read")
         showChoice(self.mirroredBox, _MIRRORED, radiograph.mirrored)
+        Controls.setQuietly(self.localizerBox, "checked", radiograph.is_localizer)
         self.resetButton.enabled = bool(corrections)
 
     def _values(self, field: str) -> list[float]:
@@ -95,6 +106,9 @@ class GeometrySection(Section):
 
     def _setMirrored(self, index: int) -> None:
         self._give(mirrored=list(_MIRRORED)[index])
+
+    def _setLocalizer(self, checked: bool) -> None:
+        self._give(is_localizer=checked)
 
     def _setFrame(self, frame: float) -> None:
         self.logic.radiographs.setFrame(self.logic.parameters.radiograph, int(frame))

@@ -71,6 +71,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         action=BooleanOptionalAction,
         help="whether the image is a mirror of what the source sees, as PA films are (default: try both)",
     )
+    group.add_argument(
+        "--localizer",
+        action="store_const",
+        const=True,
+        help="the image is a CT scout that is no longer in DICOM; its spacing and --sdd are to the isocentre",
+    )
     group = parser.add_argument_group("many images")
     group.add_argument("--redo", action="store_true", help="also do the images that an earlier run finished")
     where = group.add_mutually_exclusive_group()
@@ -169,6 +175,7 @@ def _cohort(arguments: Namespace) -> "Cohort":
 
     geometry = {name: getattr(arguments, name) for name in ("sdd", "sod", "pixel_spacing", "mirrored")}
     geometry["principal_point"] = arguments.principal_point and tuple(arguments.principal_point)
+    geometry["is_localizer"] = arguments.localizer
     common = Job(
         arguments.ct,
         Path(),

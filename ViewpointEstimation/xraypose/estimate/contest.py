@@ -118,6 +118,11 @@ class Contest:
             self.enter([holder.carried(turn, bones.centre) for turn in _turns(180 * bones.axes)], SIFT_PIXELS)
         return True
 
+    def enter_mirrored(self, candidate: Candidate) -> None:
+        """Let in the poses that show nearly the same image with the other mirror."""
+        twin = candidate.mirror_twin(self._structure.centre_in_view(candidate.camera))
+        self._compare([self.approach([twin, candidate.reflected(_RIGHT, self._structure.centre)])])
+
     def approach(self, starts: list[Candidate]) -> Candidate:
         """The best optimum near poses that may be some 15 mm and degrees out."""
         coarse = self.rounds.refine(self.rounds.refine(starts, REACH_PIXELS, SETTLE), SIFT_PIXELS, SETTLE)

@@ -1,7 +1,7 @@
-"""Whether each of several calibrated X-rays bears out their joint pose.
+"""Whether the X-rays themselves contradict what was given: their calibration, or a mirror.
 
 One good X-ray can carry the verdict for all, though the others' cameras are swapped, in the wrong unit, or
-of another moment.
+of another moment. An image whose mirror is given wrongly can match from the far side, or left for right.
 """
 
 from collections.abc import Sequence
@@ -47,6 +47,19 @@ def dissent_from(joint: Candidate, rounds: Rounds, leaders: Sequence[Sequence[Ca
         if has_own_pose or alone.verdict == "failed":
             found.append(Dissent(index, alone.confidence, has_own_pose))
     return min(found, key=lambda each: (not each.has_own_pose, each.confidence), default=None)
+
+
+def unless_the_twin_wins(judgement: Judgement, held: Candidate, twin: Candidate, rounds: Rounds) -> Judgement:
+    """A mirror that was given settles a doubt, but does not outweigh a clear picture."""
+    other, given = rounds.weigh([twin], [held])
+    if judge([other, given]).verdict != "reliable":
+        return judgement
+    reason = (
+        f"The X-ray matches clearly better as {'un' * held.camera.mirrored}mirrored. "
+        "Check the mirror that was given, or leave it to be found."
+    )
+    confidence = min(judgement.confidence, judge([given, other]).confidence)
+    return replace(judgement, verdict="ambiguous", reason=reason, confidence=confidence)
 
 
 def _is_elsewhere(rival: Finalist, held: Candidate, points: np.ndarray) -> bool:

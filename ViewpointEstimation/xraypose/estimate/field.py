@@ -42,6 +42,11 @@ def exposed_field(image: np.ndarray) -> np.ndarray:
     return exposed
 
 
+def unpadded_field(image: np.ndarray) -> np.ndarray:
+    """False in rows and columns of one value. A CT localizer has padding, but no collimator in view."""
+    return np.outer(np.ptp(image, axis=1) > 0, np.ptp(image, axis=0) > 0)
+
+
 def _despeckled(image: np.ndarray) -> np.ndarray:
     """Medians of three along each axis in turn, which take a tenth of the time of a 3x3 median."""
     for _ in range(2):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,9 @@ from xraypose.threads import CORES, map_on_cores
 _LARGEST_RATIO = 5
 # The CT may lie this far, as a share of the smaller of it and the field, beyond where one holds the other.
 _OVERHANG = 0.3
+_AIMS_PER_REACH = 0.9
+# The anatomy's largest shadow, over its usual one.
+_BROADSIDE = 1.2
 _PEAKS_PER_DISTANCE = 500
 _BATCH_PIXELS = 150_000
 _KEPT_BYTES = 300_000_000
@@ -38,6 +41,23 @@ class _Peaks(NamedTuple):
     places: np.ndarray
     """The CT's centre, in the camera's frame."""
     rolls: np.ndarray
+
+
+def _reach(field: float, anatomy: float) -> float:
+    """How far the middle of the anatomy may lie from that of a square field, given their widths."""
+    return abs(field - anatomy) / 2 + _OVERHANG * min(field, anatomy)
+
+
+def _aims(target: Target, anatomy: float) -> np.ndarray:
+    """(n, 2), as `Target.bounds`: the image's middle, unless the field is too long or too far off centre."""
+    low, high = target.bounds
+    middle, sides = (low + high) / 2, high - low
+    spare = max(sides.max() - max(target.width, anatomy), 0) / 2
+    if np.abs(middle).max() + spare < _OVERHANG * min(target.width, anatomy):
+        return np.zeros((1, 2))
+    count = 1 + round(_AIMS_PER_REACH * 2 * spare / _reach(target.width, anatomy))
+    places = np.linspace(-spare, spare, count) if count > 1 else [0]
+    return middle + np.outer(places, np.eye(2)[sides.argmax()])
 
 
 def _turn_onto(rays: np.ndarray) -> np.ndarray:
@@ -67,10 +87,15 @@ class Search:
         # Perspective changes slowly with distance, so rounding lets more X-rays share templates.
         rounded = max(1.25 ** round(np.log(middle) / np.log(1.25)), 1.5 * structure.radius)
         templates = self._templates(sweep.views, pixel, rounded)
-        peaks_at = partial(self._peaks, target, camera, sweep, templates, pixel, tick)
-        # Distances too few to fill the cores share out their rolls instead.
-        whole = len(sweep.distances) // CORES * CORES
-        found = [*map_on_cores(peaks_at, sweep.distances[:whole]), *map(peaks_at, sweep.distances[whole:])]
+        aims = _aims(target, _BROADSIDE * structure.width * camera.sdd / middle)
+        looks = list(product(sweep.distances, aims))
+
+        def peaks_at(look: tuple[float, np.ndarray]) -> _Peaks:
+            return self._peaks(target, camera, sweep, templates, pixel, tick, *look)
+
+        # Looks too few to fill the cores share out their rolls instead.
+        whole = len(looks) // CORES * CORES
+        found = [*map_on_cores(peaks_at, looks[:whole]), *map(peaks_at, looks[whole:])]
         peaks = _Peaks(*map(np.concatenate, zip(*found, strict=True)))
 
         candidates: list[Candidate] = []
@@ -142,25 +167,32 @@ class Search:
         pixel: float,
         tick: Callable[[], object],
         distance: float,
+        aim: np.ndarray,
     ) -> _Peaks:
-        """The best matches with the CT's centre `distance` mm from the source."""
+        """The best matches with the CT's centre `distance` mm from the source, around one of `_aims`."""
         views, level = sweep.views, target.level(pixel * camera.sdd / distance)
         intrinsics = level.own_from_stored @ camera.intrinsics
-        field, anatomy = target.width * distance / camera.sdd / pixel, 1.2 * self._structure.width / pixel
-        reach = int(min(abs(field - anatomy) / 2 + _OVERHANG * min(field, anatomy), sweep.reach * anatomy))
-        exposed = np.argwhere(level.window.weight) - (np.array(level.features.shape) - 1) / 2
+        field = target.width * distance / camera.sdd / pixel
+        anatomy = _BROADSIDE * self._structure.width / pixel
+        reach = int(min(_reach(field, anatomy), sweep.reach * anatomy))
+        offset = aim / level.pixel_spacing
+        centre = (np.array(level.size) - 1) / 2 + offset
+        exposed = np.argwhere(level.window.weight) - centre[::-1]
         radius = int(np.linalg.norm(exposed, axis=1).max(initial=2))
         if (spare := templates.shape[1] // 2 - radius - reach) > 0:
             templates = templates[:, spare:-spare, spare:-spare]
         correlate = Correlator(templates, reach, radius)
 
-        # The X-ray is redrawn as unmirrored cameras aimed at its middle would see it, one for each roll.
+        # The X-ray is redrawn as unmirrored cameras aimed at that place would see it, one for each roll.
         side = correlate.image_side
         focals = np.array([distance, camera.sdd if views.along_table else distance]) / pixel
         ray_from_pixel = np.linalg.inv([[focals[0], 0, side // 2], [0, focals[1], side // 2], [0, 0, 1]])
-        aim = _turn_onto(np.linalg.solve(intrinsics, [(level.size[0] - 1) / 2, (level.size[1] - 1) / 2, 1]))
+        # A long localizer is long because its table travelled.
+        travel = offset * (np.arange(2) == np.argmax(level.size)) * target.radiograph.is_localizer
+        intrinsics[:2, 2] += travel
+        turn = _turn_onto(np.linalg.solve(intrinsics, [*centre, 1]))
         camera_from_rolled = (
-            aim @ Rotation.from_rotvec(np.outer(views.rolls, [0, 0, 1]), degrees=True).as_matrix()
+            turn @ Rotation.from_rotvec(np.outer(views.rolls, [0, 0, 1]), degrees=True).as_matrix()
         )
         level_from_rolled = intrinsics @ camera_from_rolled @ ray_from_pixel
         images = self._place(
@@ -195,4 +227,5 @@ class Search:
         places = (
             distance * camera_from_template[:, :, 2] + pixel * moved[:, None] * camera_from_template[:, :, 1]
         )
+        places[:, :2] += travel / np.diag(intrinsics)[:2] * camera.sdd
         return _Peaks(scores, camera_from_template @ views.rotations[directions], places, views.rolls[rolls])

@@ -7,7 +7,7 @@ import numpy as np
 
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.contest import Contest
-from xraypose.estimate.dissent import dissent_from
+from xraypose.estimate.dissent import dissent_from, unless_the_twin_wins
 from xraypose.estimate.look_alikes import has_look_alikes
 from xraypose.estimate.pacer import Pacer
 from xraypose.estimate.plan import Sweep, first_sweeps, nearest_distance, sweep_around, sweeps
@@ -52,7 +52,7 @@ class Seeker:
                 break
             if sweep.is_glance:
                 if glimpsed := self._glimpsed(contest, target, sweep, pace):
-                    return _concluded(contest, glimpsed, pace)
+                    return self._concluded(contest, glimpsed, pace)
                 finalists = []
                 continue
             if sweep.views.ignores_metal and not contest.rounds.ignores_metal:
@@ -64,7 +64,7 @@ class Seeker:
             if judge(finalists).ends_search(sweep.completes_pass):
                 break
             pace.step = "Searching harder"
-        return _concluded(contest, finalists, pace)
+        return self._concluded(contest, finalists, pace)
 
     def _glimpsed(self, contest: Contest, target: Target, sweep: Sweep, pace: Pacer) -> list[Finalist]:
         """The finalists, if a glance leaves no doubt. It would miss the rivals of a CT with look-alikes."""
@@ -124,7 +124,7 @@ class Seeker:
             if dissent.has_own_pose if dissent else verdict == "reliable":
                 break
             together.heed_bone()
-        finding = _concluded(together, finalists, pace)
+        finding = self._concluded(together, finalists, pace)
         return finding._replace(judgement=dissent.against(finding.judgement)) if dissent else finding
 
     def near(self, target: Target, pace: Pacer, starts: Sequence[Candidate]) -> Finding:
@@ -139,14 +139,18 @@ class Seeker:
         self._search_around([chosen], contest, target, pace)
         sweep = next(s for s in sweeps(target, self.structure.width) if s.views.is_exhaustive)
         contest.enter(self._search.propose(target, sweep, pace), sweep.views.pixels)
-        return _concluded(contest, contest.final(chosen), pace)
+        return self._concluded(contest, contest.final(chosen), pace)
 
-
-def _concluded(contest: Contest, finalists: list[Finalist], pace: Pacer) -> Finding:
-    pace.step = "Polishing"
-    best = polished(finalists[0], contest.rounds)
-    return Finding(
-        [best, *finalists[1:]],
-        unless_distorted(judge(finalists), best.evidence),
-        contest.rounds.ignores_metal,
-    )
+    def _concluded(self, contest: Contest, finalists: list[Finalist], pace: Pacer) -> Finding:
+        pace.step = "Polishing"
+        rounds, held = contest.rounds, finalists[0].candidate
+        best = polished(finalists[0], rounds)
+        judgement = unless_distorted(judge(finalists), best.evidence)
+        target, *others = rounds.targets
+        if target.radiograph.mirrored is not None and not others and judgement.verdict != "failed":
+            mirrored = Contest(self.structure, [target], pace)
+            mirrored.enter_mirrored(held)
+            if not judgement.is_beyond_doubt:
+                self._search_around(mirrored.leaders[:1], mirrored, target, pace)
+            judgement = unless_the_twin_wins(judgement, held, mirrored.leaders[0], rounds)
+        return Finding([best, *finalists[1:]], judgement, rounds.ignores_metal)

@@ -8,7 +8,7 @@ import numpy as np
 
 from xraypose.estimate.edges import WORKING_SIDE
 from xraypose.estimate.features import SMOOTHING, Window, blur
-from xraypose.estimate.field import exposed_field
+from xraypose.estimate.field import exposed_field, unpadded_field
 from xraypose.estimate.metal import without_metal
 from xraypose.geometry.camera import Camera
 from xraypose.io.radiograph import Radiograph
@@ -130,6 +130,13 @@ class Target:
         return self._levels[size]
 
     @cached_property
+    def bounds(self) -> np.ndarray:
+        """The field's lowest and highest (right, down), in mm on the detector from the image's middle."""
+        lines = (self._exposed.max(axis=axis) for axis in (0, 1))
+        shares = [(line.argmax() / len(line), 1 - line[::-1].argmax() / len(line)) for line in lines]
+        return (np.transpose(shares) - 0.5) * self._extent
+
+    @cached_property
     def with_metal_painted_out(self) -> "Target":
         painted = copy(self)
         painted._pixels, painted._levels = without_metal(self._pixels, self._exposed), {}
@@ -150,7 +157,10 @@ class Target:
         )
 
     def _find_field(self, marked: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        found = exposed_field(_resampled(self._pixels, self._size(self._extent.max() / WORKING_SIDE)))
+        if self.radiograph.is_localizer:
+            found = unpadded_field(self.radiograph.pixels)
+        else:
+            found = exposed_field(_resampled(self._pixels, self._size(self._extent.max() / WORKING_SIDE)))
         shares = [_resampled(mask.astype(np.float32), size) for mask in (marked, found)]
         return (np.minimum(*shares) > 0.99).astype(np.float32)
 

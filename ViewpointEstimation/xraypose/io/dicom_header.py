@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from xraypose.geometry.rotations import CArmAngles, c_arm_from_rotation, named_view, rotation_from_c_arm
 from xraypose.io.dicom_rt import rt_is_mirrored, rt_principal_point, rt_rotation
 from xraypose.io.dicom_tags import frame_tags, is_localizer, number, numbers, positive, spacing, word, words
-from xraypose.io.radiograph import ASSUMED_DETECTOR_SIDE
+from xraypose.io.radiograph import ASSUMED_DETECTOR_SIDE, LARGEST_GANTRY_RADIUS
 
 FLUOROSCOPY = ("XA", "RF")
 _VIEW_BY_POSITION = {"AP": "AP", "PA": "PA", "LL": "left-lateral", "RL": "right-lateral"}
@@ -22,6 +22,7 @@ def header_geometry(header: Dataset, frame: int = 0) -> dict[str, Any]:
     if is_localizer(tags):
         # Its spacing holds at the isocentre, so that is where its detector is taken to stand.
         distance = positive(tags, "DistanceSourceToPatient")
+        distance = distance if distance and distance <= LARGEST_GANTRY_RADIUS else None
         pixel_spacing = _pair(spacing(tags, "PixelSpacing"))
         return {"pixel_spacing": pixel_spacing, "sdd": distance, "sod": distance, "is_localizer": True}
     sdd, sod = _distances(tags)

@@ -11,6 +11,8 @@ from xraypose.geometry.rotations import CArmAngles
 
 ASSUMED_SDD = 1000.0
 ASSUMED_GANTRY_RADIUS = 570.0
+LARGEST_GANTRY_RADIUS = 800.0
+"""A longer distance on a CT scanner is the one from its source to its detector."""
 ASSUMED_DETECTOR_SIDE = 430.0
 MIN_IMAGE_SIDE = 16
 
@@ -24,7 +26,7 @@ class Radiograph:
     pixel_spacing: tuple[float, float] | None = None
     """Millimetres per column and per row, at the detector."""
     sdd: float | None = None
-    """Source to detector, in mm."""
+    """Source to detector, in mm; for a localizer, source to isocentre."""
     sod: float | None = None
     """Source to patient, in mm. It only tells the search where to begin."""
     principal_point: tuple[float, float] | None = None
@@ -87,6 +89,16 @@ class Radiograph:
         if "pixel_spacing" in given:
             given.setdefault("spacing_is_guess", False)
         return replace(self, **given)
+
+    def with_corrections(self, **given: Any) -> "Radiograph":
+        """`with_geometry`, for values that a user has copied from a real machine's data sheet or header."""
+        corrected = self.with_geometry(**given)
+        if corrected.is_localizer and (corrected.sdd or 0) > LARGEST_GANTRY_RADIUS:
+            raise InputError(
+                f"a CT localizer's distance is from the source to the isocentre, about "
+                f"{ASSUMED_GANTRY_RADIUS:g} mm; {corrected.sdd:g} mm must be that to the detector"
+            )
+        return corrected
 
     def unposed_camera(self) -> Camera:
         """A camera at the origin with this image's known and assumed geometry."""

@@ -63,7 +63,8 @@ class Solver:
         report(0, "Reading the X-ray")
         self._files = {path: self._files.get(path) or RadiographFile(path) for path in job.xrays}
         radiographs = [
-            self._files[path].radiograph(job.frame or 0).with_geometry(**job.geometry) for path in job.xrays
+            self._files[path].radiograph(job.frame or 0).with_corrections(**job.geometry)
+            for path in job.xrays
         ]
         cameras = calibrations_for(radiographs, job.cameras, subject.ct) if job.cameras else []
         answers, in_first_view = [], dict[str, Result]()
