@@ -13,7 +13,7 @@ import numpy as np
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.rounds import Rounds
 from xraypose.estimate.verdict import Finalist, Judgement, judge
-from xraypose.geometry.metrics import geodesic_degrees, projected_error
+from xraypose.geometry.metrics import geodesic_degrees, sideways_error
 
 # At the anatomy. A real calibration, and tissue that has moved, account for less.
 _HARMLESS_MM, _HARMLESS_DEGREES = 3.0, 3.0
@@ -66,5 +66,5 @@ def _is_elsewhere(rival: Finalist, held: Candidate, points: np.ndarray) -> bool:
     own, given = rival.candidate.camera, held.camera
     if not len(seen := points[own.sees(points)]):
         return False
-    shift = projected_error(given, own, seen) * own.depth(seen).mean() / own.sdd
+    shift = sideways_error(given, own, seen)
     return bool(shift > _HARMLESS_MM or geodesic_degrees(own.rotation, given.rotation) > _HARMLESS_DEGREES)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +70,7 @@ class Evidence:
             return self
         return Evidence([replace(view, model="bone") for view in views], self._parameters, self._sightings)
 
-    @property
+    @cached_property
     def textures(self) -> np.ndarray:
         """`texture` in each X-ray by itself."""
         return np.max([[_agreement(each)[1] for each in blocks] for blocks in self._sums.values()], axis=0)

@@ -17,7 +17,7 @@ from xraypose.estimate.rounds import (
     Rounds,
 )
 from xraypose.estimate.verdict import Finalist
-from xraypose.geometry.metrics import projected_error
+from xraypose.geometry.metrics import sideways_error
 
 # How far the bones may be from the soft tissue's pose, as shares of the anatomy's width. Less is noise.
 _BREATH_SHARES = 0.004, 0.06
@@ -53,7 +53,7 @@ def _on_the_bones(finalist: Finalist, rounds: Rounds) -> Finalist:
     (bones,) = rounds.refine([bones], COMPARE_PIXELS, JUDGE)
     width, camera = rounds.structure.width, held.camera
     points = rounds.structure.centre_in_view(camera) + width / 4 * _SIX_WAYS
-    shift = projected_error(bones.camera, camera, points) * camera.depth(points).mean() / camera.sdd
+    shift = sideways_error(bones.camera, camera, points)
     if _BREATH_SHARES[0] < shift / width < _BREATH_SHARES[1]:
         return max(
             rounds.weigh([held, replace(bones, model=held.model)]), key=lambda each: each.candidate.score

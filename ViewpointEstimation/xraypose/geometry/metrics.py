@@ -18,6 +18,11 @@ def projected_error(estimate: Camera, truth: Camera, points: np.ndarray) -> floa
     return float(np.linalg.norm(offsets, axis=-1).mean())
 
 
+def sideways_error(estimate: Camera, truth: Camera, points: np.ndarray) -> float:
+    """`projected_error` without the magnification: in mm at the points' mean depth."""
+    return float(projected_error(estimate, truth, points) * truth.depth(points).mean() / truth.sdd)
+
+
 def spatial_error(estimate: Camera, truth: Camera, points: np.ndarray) -> float:
     """The mean 3D distance, in mm, between where the two cameras put RAS `points` in their own frame."""
     offsets = transform_points(estimate.camera_from_ras - truth.camera_from_ras, points)
