@@ -8,7 +8,7 @@ Slicer reads this file in the system's encoding, so it must stay ASCII.
 
 import sys
 import traceback
-from argparse import ArgumentParser, BooleanOptionalAction
+from argparse import ArgumentParser
 from typing import TYPE_CHECKING
 
 import slicer
@@ -16,11 +16,9 @@ import slicer
 if TYPE_CHECKING:
     from xraypose.estimate.batch import Outcome
 
-_GEOMETRY = ("sdd", "sod", "pixel_spacing", "principal_point", "mirrored", "is_localizer")
-
 
 def estimate(words: list[str]) -> int:
-    from xraypose.cli.options import CT_HELP, add_geometry, add_series, joined_numbers
+    from xraypose.cli.options import CT_HELP, add_series, add_xray_geometry, joined_numbers, xray_geometry
     from xraypose.errors import InputError
     from xraypose.estimate.batch import estimate_files
 
@@ -28,12 +26,10 @@ def estimate(words: list[str]) -> int:
     parser.add_argument("ct", metavar="CT", help=CT_HELP)
     parser.add_argument("xrays", nargs="+", metavar="XRAY")
     parser.add_argument("--out", required=True, metavar="DIR")
-    parser.add_argument("--mirrored", action=BooleanOptionalAction)
-    parser.add_argument("--localizer", dest="is_localizer", action="store_const", const=True)
     add_series(parser)
-    add_geometry(parser)
+    add_xray_geometry(parser)
     given = parser.parse_args(joined_numbers(words))
-    geometry = {name: getattr(given, name) for name in _GEOMETRY}
+    geometry = xray_geometry(given)
     try:
         outcomes = estimate_files(given.ct, given.xrays, given.out, geometry, None, tell, series=given.series)
     except InputError as error:

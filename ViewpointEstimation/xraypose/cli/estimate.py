@@ -1,6 +1,6 @@
 """`xraypose estimate`."""
 
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xraypose.cli.console import complain, progress_bar, say
-from xraypose.cli.options import CT_HELP, UsageError, add_ct_options, add_geometry, ct_options, within
+from xraypose.cli.options import (
+    CT_HELP,
+    UsageError,
+    add_ct_options,
+    add_xray_geometry,
+    ct_options,
+    within,
+    xray_geometry,
+)
 
 if TYPE_CHECKING:
     from xraypose.cli.cohort_table import Cohort
@@ -65,18 +73,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "geometry", "These replace what a DICOM header says. What is still unknown is listed as assumed."
     )
-    add_geometry(group)
-    group.add_argument(
-        "--mirrored",
-        action=BooleanOptionalAction,
-        help="whether the image is a mirror of what the source sees, as PA films are (default: try both)",
-    )
-    group.add_argument(
-        "--localizer",
-        action="store_const",
-        const=True,
-        help="the image is a CT scout that is no longer in DICOM; its spacing and --sdd are to the isocentre",
-    )
+    add_xray_geometry(group)
     group = parser.add_argument_group("many images")
     group.add_argument("--redo", action="store_true", help="also do the images that an earlier run finished")
     where = group.add_mutually_exclusive_group()
@@ -173,13 +170,10 @@ def _cohort(arguments: Namespace) -> "Cohort":
     from xraypose.estimate.cohort.job_list import check_options, jobs_for
     from xraypose.estimate.job import Job
 
-    geometry = {name: getattr(arguments, name) for name in ("sdd", "sod", "pixel_spacing", "mirrored")}
-    geometry["principal_point"] = arguments.principal_point and tuple(arguments.principal_point)
-    geometry["is_localizer"] = arguments.localizer
     common = Job(
         arguments.ct,
         Path(),
-        geometry=geometry,
+        geometry=xray_geometry(arguments),
         start=arguments.start,
         model=arguments.model,
         masks=tuple(arguments.mask),

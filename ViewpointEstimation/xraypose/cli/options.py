@@ -1,7 +1,14 @@
 """Options that several commands share, and the checks on their values."""
 
 import math
-from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
+from argparse import (
+    Action,
+    ArgumentParser,
+    ArgumentTypeError,
+    BooleanOptionalAction,
+    Namespace,
+    _ActionsContainer,
+)
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -107,3 +114,27 @@ def add_geometry(group: _ActionsContainer) -> None:
         metavar=("COLUMN", "ROW"),
         help="the pixel nearest the source, counted from 0 (default: the middle)",
     )
+
+
+def add_xray_geometry(group: _ActionsContainer) -> None:
+    """`add_geometry`, and what else can be said of an X-ray whose pose is sought."""
+    add_geometry(group)
+    group.add_argument(
+        "--mirrored",
+        action=BooleanOptionalAction,
+        help="whether the image is a mirror of what the source sees, as PA films are (default: try both)",
+    )
+    group.add_argument(
+        "--localizer",
+        action="store_const",
+        const=True,
+        help="the image is a CT scout that is no longer in DICOM; its spacing and --sdd are to the isocentre",
+    )
+
+
+def xray_geometry(arguments: Namespace) -> dict[str, Any]:
+    """Keywords for `Radiograph.with_geometry`."""
+    return {name: getattr(arguments, name) for name in ("sdd", "sod", "pixel_spacing", "mirrored")} | {
+        "principal_point": arguments.principal_point and tuple(arguments.principal_point),
+        "is_localizer": arguments.localizer,
+    }

@@ -120,8 +120,7 @@ class Contest:
 
     def enter_mirrored(self, candidate: Candidate) -> None:
         """Let in the poses that show nearly the same image with the other mirror."""
-        twin = candidate.mirror_twin(self._structure.centre_in_view(candidate.camera))
-        self._compare([self.approach([twin, candidate.reflected(_RIGHT, self._structure.centre)])])
+        self._compare([self.approach([self._twin(candidate), self._swapped(candidate)])])
 
     def approach(self, starts: list[Candidate]) -> Candidate:
         """The best optimum near poses that may be some 15 mm and degrees out."""
@@ -153,14 +152,17 @@ class Contest:
         """A body's left resembles its right, down to the texture of the spine."""
         if len(candidate.cameras) > 1:
             return []
-        swapped = candidate.reflected(_RIGHT, self._structure.centre)
-        turned = swapped.mirror_twin(self._structure.centre_in_view(swapped.camera))
-        return [turned, swapped] if self._mirror_is_open else [turned]
+        swapped = self._swapped(candidate)
+        return [self._twin(swapped), swapped] if self._mirror_is_open else [self._twin(swapped)]
 
     def twins(self, candidates: list[Candidate]) -> list[Candidate]:
-        if not self._mirror_is_open:
-            return []
-        return [c.mirror_twin(self._structure.centre_in_view(c.camera)) for c in candidates]
+        return list(map(self._twin, candidates)) if self._mirror_is_open else []
+
+    def _twin(self, candidate: Candidate) -> Candidate:
+        return candidate.mirror_twin(self._structure.centre_in_view(candidate.camera))
+
+    def _swapped(self, candidate: Candidate) -> Candidate:
+        return candidate.reflected(_RIGHT, self._structure.centre)
 
     def _echoes(self, candidate: Candidate) -> list[Candidate]:
         return echoes(candidate, self._structure, self.rounds.levels(candidate, SIFT_PIXELS)[0])

@@ -13,9 +13,6 @@ from xraypose.geometry.rotations import rotation_along, rotation_from_c_arm
 from xraypose.geometry.samplers import even_directions
 from xraypose.io.radiograph import Radiograph
 
-NEAREST_SEARCHED = 0.4
-"""Where the bands of `_distance_bands` begin, as a share of the detector's distance."""
-
 _DISTANCE_STEP = 1.125
 _MOST_HINTS = 8
 _LEEWAY = 0.85
@@ -138,6 +135,12 @@ def nearest_distance(target: Target, anatomy_width: float) -> float:
     return _LEEWAY * min(band[0] for band in _distance_bands(target, anatomy_width))
 
 
+def is_searched(distance: float, sdd: float) -> bool:
+    """Whether the sweeps reach a CT this far from the source without being told of it."""
+    distances = np.concatenate(_usual_bands(sdd))
+    return bool(distances.min() <= distance <= distances.max())
+
+
 def _mirrors(radiograph: Radiograph) -> list[bool]:
     likely = bool(radiograph.likely_mirrored)
     return [likely, not likely] if radiograph.mirrored is None else [radiograph.mirrored]
@@ -154,9 +157,13 @@ def _distance_bands(target: Target, anatomy_width: float) -> list[list[float]]:
         # With no scale, all that is known is that the field is not far from the anatomy's size.
         filling = sdd * anatomy_width / target.width
         return [_band(filling * share, 4) for share in (1.3, 0.81, 2.08, 0.51)]
-    bands = [_band(0.755 * sdd, 4), _band(0.472 * sdd, 4), _band(sdd, 1)]
+    bands = _usual_bands(sdd)
     sod = sdd if radiograph.is_localizer else radiograph.sod
     return bands if sod is None or bands[0][0] <= sod <= bands[0][-1] else [_band(sod, 3), *bands]
+
+
+def _usual_bands(sdd: float) -> list[list[float]]:
+    return [_band(0.755 * sdd, 4), _band(0.472 * sdd, 4), _band(sdd, 1)]
 
 
 def _around(rotations: Sequence[np.ndarray], rolls: np.ndarray) -> ViewSet:

@@ -10,7 +10,7 @@ from xraypose.errors import InputError
 from xraypose.estimate.candidate import Candidate
 from xraypose.estimate.outcome import results_of
 from xraypose.estimate.pacer import Pacer, paced
-from xraypose.estimate.plan import NEAREST_SEARCHED
+from xraypose.estimate.plan import is_searched
 from xraypose.estimate.rig import calibrated, joint_candidates
 from xraypose.estimate.rounds import COMPARE_PIXELS, JUDGE, SETTLE, SETTLE_PIXELS, Rounds
 from xraypose.estimate.seeker import Finding, Seeker
@@ -77,7 +77,7 @@ class Tracker:
 
 def _in_rig(radiograph: Radiograph, camera: Camera, working_distance: float | None) -> Radiograph:
     """The search goes by the detector's distance, which is only a guess where the pixels' size is."""
-    is_usual = working_distance is None or NEAREST_SEARCHED <= working_distance / camera.sdd <= 1
+    is_usual = working_distance is None or is_searched(working_distance, camera.sdd)
     return calibrated(radiograph, camera).with_geometry(sod=None if is_usual else working_distance)
 
 
