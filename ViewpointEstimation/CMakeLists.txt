@@ -96,6 +96,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/estimate/classify/pooling.py
   xraypose/estimate/classify/retrieve.py
   xraypose/estimate/classify/session.py
+  xraypose/estimate/classify/verdict.py
   xraypose/estimate/cohort/__init__.py
   xraypose/estimate/cohort/camera_inputs.py
   xraypose/estimate/cohort/dispatch.py

@@ -85,6 +85,11 @@ def one_ct(arguments):
     show_heading()
     for kind, trials in drr_trials(read_ct(SAMPLE_CT_PATH), arguments.count).items():
         show(f"The same CT, {kind}", *answers(classifier, trials))
+    if DATA.is_dir():
+        drrs = [drr_trials(read_ct(DATA / "ct" / f"{name}.nii.gz"), arguments.count // 2) for name in UNSEEN]
+        show("Two other people, realistic", *answers(classifier, [t for d in drrs for t in d["realistic"]]))
+        films = [trial for seed in range(FILM_TURNS) for trial in film_trials(DATA, seed)]
+        show("Real films", *answers(classifier, films))
     show_speed(classifier, trials)
 
 

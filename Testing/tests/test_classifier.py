@@ -220,6 +220,34 @@ def test_retrieve_lists_the_nearest_first(films, monkeypatch, capsys, options, o
         assert [row["path"] for row in csv.DictReader(file)] == [f"{name}.png" for name in order]
 
 
+def test_retrieve_replaces_only_its_own_table(films, tmp_path):
+    call = ["retrieve", str(films), "--view", "AP", "--out", str(tmp_path / "labels.csv")]
+    assert (main(call), main(call)) == (0, 0)
+    (tmp_path / "labels.csv").write_text("path,view\n")
+    assert main(call) == 1
+    assert (tmp_path / "labels.csv").read_text() == "path,view\n"
+
+
+def test_the_summary_has_one_row_for_each_image_and_names_the_model(classifier, films, tmp_path):
+    def rows(*names):
+        main(["classify", *(str(films / name) for name in names), "--out", str(tmp_path / "out")])
+        with (tmp_path / "out" / "summary.csv").open() as file:
+            return [(row["image"], row["verdict"], row["model"]) for row in csv.DictReader(file)]
+
+    assert rows("a.png", "b.png") == [("a.png", "refused", ""), ("b.png", "refused", "")]
+    ((_, verdict, model),) = rows("ap.png")
+    assert (verdict, len(model)) == ("reliable", 12)
+    assert f"sha256 {model}".encode() in classifier.path.read_bytes()
+    (films / "ap.png").write_bytes(b"\x89PNG nothing more")
+    assert rows("ap.png") == [("ap.png", "refused", "")]
+
+
+def test_a_film_that_looks_opposite_to_its_header_is_not_reliable(classifier, views):
+    film = Radiograph(views["ap"][0], c_arm_angles=(180, 0, 0))
+    assert classifier.classify(film).verdict == "reliable"
+    assert classifier.classify(film.with_geometry(likely_mirrored=True)).verdict == "ambiguous"
+
+
 def test_retrieve_refuses_a_query_that_is_no_chest(films, capsys):
     assert main(["retrieve", str(films), "--query", str(films / "noise.png")]) == 1
     assert "noise.png: this is unlike" in capsys.readouterr().err
@@ -280,10 +308,10 @@ def test_the_side_is_read_from_the_film_and_not_just_assumed(classifier, real_fi
 
 
 @pytest.mark.full
-def test_a_flipped_film_read_from_the_wrong_side_is_seldom_reliable(classifier, shared_data):
+def test_a_flipped_film_read_from_the_wrong_side_is_not_reliable(classifier, shared_data):
     errors, reliable = answers(classifier, mirrored(film_trials(shared_data, whole=True)))
-    assert np.sum(reliable & (errors > 30)) <= 1
-    assert reliable.mean() >= 0.75
+    assert not np.any(reliable & (errors > 90))
+    assert reliable.mean() >= 0.6
 
 
 @pytest.mark.full

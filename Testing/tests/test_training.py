@@ -100,7 +100,7 @@ def test_a_wrong_call_exits_with_2(options):
 def test_a_killed_worker_resumes_and_its_model_knows_the_ct(run, start, sample_ct, tmp_path):
     ct = shutil.copy(SAMPLE_CT_PATH, tmp_path / "Doe Jané.nii.gz")
     options = ["--steps", 300, "--input-size", 32, "--classes", 1000, "--batch-size", 128, "--threads", 1]
-    extras = ["--checkpoint-seconds", 1, "--samples", tmp_path / "samples.png"]
+    extras = ["--note", "CC BY 3.0", "--checkpoint-seconds", 1, "--samples", tmp_path / "samples.png"]
     worker = start("-c", AS_IN_SLICER, *run.arguments(*options, *extras, cts=[ct]))
     run.wait_for("checkpoint", 3)
     worker.kill()
@@ -118,12 +118,24 @@ def test_a_killed_worker_resumes_and_its_model_knows_the_ct(run, start, sample_c
     model = run.model.read_bytes()
     assert b"Doe Jan" not in model
     assert b"networks.py" not in model
+    assert Classifier(run.model).description.card["note"] == "CC BY 3.0"
     for trials in drr_trials(sample_ct, 20).values():
         errors, _ = answers(Classifier(run.model), trials)
         assert np.mean(errors <= 30) >= 0.9
         assert np.median(errors) < 10
     assert main(run.arguments("--resume", cts=[ct])) == 1
     assert run.model.read_bytes() == model
+
+
+@pytest.mark.full
+def test_a_model_that_is_replaced_is_kept(run, tmp_path):
+    run.model.write_bytes(b"days of work")
+    (tmp_path / "model.replaced-1.onnx").write_bytes(b"weeks of work")
+    assert main(run.arguments(*TINY, "--steps", 1)) == 0
+    assert run.events("done")[0]["replaced"] == "model.replaced-2.onnx"
+    kept = [(tmp_path / f"model.replaced-{number}.onnx").read_bytes() for number in (1, 2)]
+    assert kept == [b"weeks of work", b"days of work"]
+    assert Classifier(run.model).description.card["training"]["step"] == 1
 
 
 @pytest.mark.full

@@ -45,7 +45,10 @@ class Checkpoint:
         fingerprints: list[list[str]],
         network: torch.nn.Module,
         optimizers: Sequence[torch.optim.Optimizer],
+        note: str = "",
     ) -> None:
+        self.note = note
+        """For the model. If it is empty, loading brings back the saved one."""
         self.path = checkpoint_path(model_path)
         self._settings, self._fingerprints = settings, fingerprints
         self._network, self._optimizers = network, optimizers
@@ -62,6 +65,7 @@ class Checkpoint:
             "settings": asdict(self._settings),
             "fingerprints": self._fingerprints,
             "schedule": asdict(schedule),
+            "note": self.note,
         }
         with replacing(self.path) as scratch, scratch.open("wb") as file:
             np.savez(file, header=json.dumps(header), **arrays)
@@ -72,6 +76,7 @@ class Checkpoint:
         with reading(self.path), np.load(self.path, allow_pickle=False) as arrays:
             header = _header(arrays)
             self._check_same_run(header)
+            self.note = self.note or str(header.get("note", ""))
 
             def under(prefix: str) -> dict[str, torch.Tensor]:
                 names = (name for name in arrays if name.startswith(prefix))

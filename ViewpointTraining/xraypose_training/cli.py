@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 from xraypose_training.terminal import terminal_report
 
                 stack.enter_context(quiet_libraries())
-                report = stack.enter_context(terminal_report(arguments.out))
+                report = stack.enter_context(terminal_report(arguments.out, arguments.resume))
             if _fit(arguments, report, stop):
                 return 0
             outcome = {"event": "cancelled", "message": "stopped; add --resume to go on"}

@@ -1,8 +1,10 @@
 """A whole training run, from its files to a model file."""
 
+import shutil
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +69,9 @@ def _fit(
     # Made first, so that a wrong name or size is refused before any CT is read.
     learner = Learner(material.method(), settings, hardware)
     contents = material.read()
-    checkpoint = Checkpoint(job.out, settings, contents.fingerprints, learner.network, learner.optimizers)
+    checkpoint = Checkpoint(
+        job.out, settings, contents.fingerprints, learner.network, learner.optimizers, job.note
+    )
     schedule = checkpoint.load() if job.resume and checkpoint.path.exists() else Schedule()
     if hardware.agreed(schedule.step) != schedule.step:
         raise FileError(checkpoint.path, "to resume, every machine must see this same file")
@@ -96,12 +100,24 @@ def _fit(
             settings.input_size,
             settings.views.every_roll and not job.categories,
             settings.plain,
-            {"note": job.note, "training": training, "accuracy": measured},
+            {"note": checkpoint.note, "training": training, "accuracy": measured},
         )
+        kept = _keep_a_copy(job.out)
         export(learner.network, description, job.out)
         checkpoint.path.unlink()
-        report({"event": "done", **spent, **measured})
+        report({"event": "done", **spent, **measured, "replaced": kept})
     return finished
+
+
+def _keep_a_copy(model: Path) -> str | None:
+    """Its name, if there was a file to copy. That may have taken days to train."""
+    if not model.exists():
+        return None
+    names = (model.with_suffix(f".replaced-{number}.onnx") for number in count(1))
+    copy = next(name for name in names if not name.exists())
+    with replacing(copy) as scratch:
+        shutil.copy2(model, scratch)
+    return copy.name
 
 
 def _save_samples(images: torch.Tensor, path: Path) -> None:

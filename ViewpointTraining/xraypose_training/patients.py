@@ -66,7 +66,10 @@ def split_by_patient(
     if named:
         fingerprints = {scan.fingerprint for scan in scans}
         if any(scan.patient in patients or scan.fingerprint in fingerprints for scan in named):
-            raise InputError("a patient is among both the training and the validation or test CTs")
+            raise InputError(
+                "a patient is among both the training and the validation or test CTs: "
+                "two have the same voxels, or the same Patient ID"
+            )
         return scans, list(named)
     if len(patients) < _FEWEST_TO_SPLIT or not share:
         return scans, []

@@ -7,13 +7,16 @@ from typing import Any
 
 from xraypose.cli.console import progress_bar, say
 from xraypose.io.files import printable
+from xraypose_training.job import checkpoint_path
 
 _LINE_SECONDS = 30.0
 
 
 @contextmanager
-def terminal_report(model_path: Path) -> Iterator[Callable[[dict[str, Any]], None]]:
+def terminal_report(model_path: Path, resume: bool) -> Iterator[Callable[[dict[str, Any]], None]]:
     done, told_at = 0.0, 0.0
+    if resume and not (model_path.exists() or checkpoint_path(model_path).exists()):
+        say(f"There is no {printable(checkpoint_path(model_path))} to resume, so this is a new run")
 
     def report(event: dict[str, Any]) -> None:
         nonlocal done, told_at
@@ -40,6 +43,8 @@ def terminal_report(model_path: Path) -> Iterator[Callable[[dict[str, Any]], Non
                 say(f"{printable(model_path)}: {_accuracy(event)} on {whom}, before test-time crops")
                 spent = f"{event['step']} steps in {event['seconds']:.0f} s"
                 say(f"{spent}, {event['data_share']:.0%} of it making data")
+                if event["replaced"]:
+                    say(f"The earlier model of that name is now {printable(event['replaced'])}")
 
     with progress_bar() as show:
         yield report

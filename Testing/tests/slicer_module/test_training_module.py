@@ -254,6 +254,33 @@ def test_a_run_that_cannot_be_deleted_is_reported(training, left_run, tmp_path, 
         training.discard()
 
 
+def test_a_run_that_another_is_training_is_not_offered(training, torch_python, tmp_path):
+    training.start([SAMPLE_CT_PATH], tmp_path, minutes=5, python=torch_python, options=SelfTest.TINY)
+    other = Logic()
+    other.findUnfinished(tmp_path)
+    assert other.run is None
+    training.run.worker.end()
+    other.findUnfinished(tmp_path)
+    assert other.run.folder == training.run.folder
+
+
+def test_an_unfinished_run_gives_way_only_to_one_that_has_begun(training, left_run, tmp_path):
+    training.findUnfinished(tmp_path)
+    with pytest.raises(InputError, match="mistyped"):
+        training.start([SAMPLE_CT_PATH], tmp_path, python=str(tmp_path / "mistyped"), replace=True)
+    assert list(tmp_path.iterdir()) == [left_run]
+    training.start([SAMPLE_CT_PATH], tmp_path, replace=True)
+    assert list(tmp_path.iterdir()) == [training.run.folder] != [left_run]
+
+
+def test_discarding_a_run_brings_up_the_one_before(training, left_run, tmp_path):
+    (newer := tmp_path / "model-2.training").mkdir()
+    Run(newer).describe(["ct0.mha"], [])
+    training.findUnfinished(tmp_path)
+    training.discard()
+    assert (newer.exists(), training.run.folder) == (False, left_run)
+
+
 def test_closing_after_cancel_still_gives_the_worker_time_to_save(left_run):
     run = Run(left_run)
     worker = run.worker = Mock(exitStatus=130)
@@ -280,3 +307,11 @@ def test_a_folder_gives_its_volumes_and_dicom_series_but_no_xrays(training, tmp_
     (tmp_path / "b.nii.gz").rename(copies / "ct0.nii.gz")
     with pytest.raises(InputError, match="holds no CT"):
         training.ctsIn(tmp_path / "a" / "films")
+
+
+def test_linked_folders_are_searched_once(training, tmp_path):
+    write_series(tmp_path / "store", np.zeros((2, 16, 16), np.int16), [(0, 0, 0), (0, 0, 1)])
+    (cohort := tmp_path / "cohort").mkdir()
+    for name, target in (("patient", tmp_path / "store"), ("loop", cohort)):
+        (cohort / name).symlink_to(target)
+    assert training.ctsIn(cohort) == [cohort / "patient"]

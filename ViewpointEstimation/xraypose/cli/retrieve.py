@@ -40,10 +40,12 @@ def run(arguments: Namespace) -> int:
     from xraypose.estimate.classify.batch import classify_each, distinct_xrays
     from xraypose.estimate.classify.retrieve import Match, nearest
     from xraypose.io.files import identity, make_folder, printable
-    from xraypose.io.tables import write_csv
+    from xraypose.io.tables import check_own_csv, write_csv
 
-    if arguments.out and arguments.out.suffix.lower() != ".csv":
-        raise UsageError("--out must end in .csv")
+    if arguments.out:
+        if arguments.out.suffix.lower() != ".csv":
+            raise UsageError("--out must end in .csv")
+        check_own_csv(arguments.out, Match._fields, "retrieve")
     classifier = classifier_from(arguments)
     query = _query(arguments, classifier)
     itself = arguments.query and identity(arguments.query)

@@ -43,7 +43,8 @@ class Classification:
     verdict: Verdict
     reason: str
     confidence: float
-    """The best mode's probability times `familiarity`; at most 0.5 if the model is never "reliable"."""
+    """The best mode's probability times `familiarity`; at most 0.5 if the model or the header rules out
+    "reliable"."""
     familiarity: float
     """From 0 to 1: how much the image looks like the anatomy that the model was trained on."""
     inverted: bool
@@ -51,6 +52,8 @@ class Classification:
     image_size: tuple[int, int]
     pixel_spacing: tuple[float, float]
     assumed: dict[str, Any]
+    model: str
+    """The start of its file's checksum."""
 
     @property
     def rotation(self) -> np.ndarray:
@@ -79,6 +82,7 @@ def classification_to_json(classification: Classification) -> dict[str, Any]:
         "inverted": classification.inverted,
         "assumed": {name: np.asarray(value).tolist() for name, value in classification.assumed.items()},
         "alternatives": others,
+        "model": classification.model,
     }
 
 

@@ -6,16 +6,15 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from xraypose.errors import InputError
 from xraypose.io.classification import Classification, classification_to_json
-from xraypose.io.files import FileError, blaming, check_folder, first_bytes, make_folder, replacing
+from xraypose.io.files import FileError, check_folder, make_folder, replacing
 from xraypose.io.result_files import json_text, read_json
 from xraypose.io.result_names import name_key
-from xraypose.io.tables import write_csv
+from xraypose.io.tables import check_own_csv, write_csv
 
 _COLUMNS = (
     *("image", "frame", "result", "verdict", "confidence", "familiarity"),
-    *("primary_angle", "secondary_angle", "roll_angle", "mirrored", "reason"),
+    *("primary_angle", "secondary_angle", "roll_angle", "mirrored", "reason", "model"),
 )
 
 
@@ -25,12 +24,9 @@ class ClassificationFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.summary_path = path, path / "summary.csv"
         self._written: set[str] = set()
-        self._refusals: list[dict[str, Any]] = []
+        self._refusals: dict[str, dict[str, Any]] = {}
         check_folder(path)
-        with blaming(self.summary_path):
-            exists = self.summary_path.exists() and self.summary_path.stat().st_size
-            if exists and b"familiarity" not in first_bytes(self.summary_path, 100).splitlines()[0]:
-                raise InputError("`classify` did not write this file; move it, or choose another folder")
+        check_own_csv(self.summary_path, _COLUMNS[:6], "classify")
 
     def write(self, name: str, result: Classification, *, image: str, frame: int | None, origin: str) -> Path:
         """`image` is the X-ray's name, and `origin` tells it from others of that name."""
@@ -43,13 +39,18 @@ class ClassificationFolder:
         self._written.add(name_key(path.name))
         return path
 
-    def note_refusal(self, image: str, frame: int | None, cause: str) -> None:
-        self._refusals.append({"image": image, "frame": frame, "verdict": "refused", "reason": cause})
+    def note_refusal(self, cause: str, *, image: str, frame: int | None, origin: str) -> None:
+        self._refusals[origin] = {"image": image, "frame": frame, "verdict": "refused", "reason": cause}
 
     def write_summary(self) -> None:
-        """Every classification in the folder, from any run, and what this run refused."""
-        if self._written:
-            write_csv(self.summary_path, _COLUMNS, [*self._rows(), *self._refusals])
+        """What this run refused, and every other image's classification in the folder, from any run.
+
+        One refused image alone begins no table.
+        """
+        if self._written or len(self._refusals) > 1 or self.summary_path.exists():
+            make_folder(self.path)
+            rows = [row for row in self._rows() if str(row.get("origin")) not in self._refusals]
+            write_csv(self.summary_path, _COLUMNS, [*rows, *self._refusals.values()])
 
     def _is_free(self, path: Path, origin: str) -> bool:
         with suppress(FileError):

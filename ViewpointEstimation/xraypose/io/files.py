@@ -85,6 +85,21 @@ def identity(path: PathLike) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino or hash(Path(path).resolve())
 
 
+def visible_files(folder: Path) -> Iterator[Path]:
+    """In a folder and below it, folder by folder. Links are followed, to each folder once."""
+    seen = {identity(folder)}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        fresh = []
+        for name in sorted(folders):
+            if not name.startswith((".", "__MACOSX")) and (key := identity(Path(parent, name))) not in seen:
+                seen.add(key)
+                fresh.append(name)
+        folders[:] = fresh
+        for name in sorted(names):
+            if not name.startswith(".") and (path := Path(parent, name)).is_file():
+                yield path
+
+
 def check_not_input(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
     kept = {identity(path) for path in inputs} - {None}
     for path in outputs:

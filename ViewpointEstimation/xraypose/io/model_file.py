@@ -131,3 +131,10 @@ def read_sealed(path: Path) -> bytes:
     if hashlib.sha256(model.replace(seal[0], UNSEALED.encode(), 1)).hexdigest().encode() != seal[2]:
         raise InputError("the model is damaged or truncated: its checksum does not match")
     return model
+
+
+def short_checksum(model: bytes) -> str:
+    """Of what `read_sealed` gave. It stands for the model in results, as a file's name may be a patient's."""
+    seal = _SEAL.search(model)
+    assert seal
+    return seal[2][:12].decode()

@@ -8,14 +8,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from xraypose.errors import InputError
 from xraypose.io.files import (
     SCRATCH_PREFIX,
     FileError,
     PathLike,
     blaming,
     check_folder,
-    first_bytes,
     identity,
     make_folder,
     replacing,
@@ -26,7 +24,7 @@ from xraypose.io.result import Result
 from xraypose.io.result_files import json_text, read_json, result_to_json, tfm_text
 from xraypose.io.result_names import name_key
 from xraypose.io.result_tables import JOINT_COLUMNS, SUMMARY_COLUMNS, joint_rows, summary_row
-from xraypose.io.tables import write_csv
+from xraypose.io.tables import check_own_csv, has_heading, write_csv
 
 _NOT_A_RESULT = (FileError, KeyError, TypeError, ValueError, AttributeError)
 
@@ -61,14 +59,10 @@ class ResultFolder:
         self._leftovers = list(self.path.glob(f"{SCRATCH_PREFIX}????????*"))
         pages = (self.path / f"{name}.html" for name in _variants("overlays", "-"))
         self.page_path = next(page for page in pages if not identity(page) or is_overlay_page(page))
-        with blaming(self.summary_path):
-            if not _has_heading(self.summary_path, SUMMARY_COLUMNS[:6]):
-                raise InputError("`estimate` did not write this file; move it, or choose another folder")
+        check_own_csv(self.summary_path, SUMMARY_COLUMNS[:6], "estimate")
         with blaming(self.path):
             tables = (self.path / f"{name}.csv" for name in _variants("joints", "-"))
-            self.joints_path = next(
-                t for t in tables if not t.is_dir() and _has_heading(t, JOINT_COLUMNS[:4])
-            )
+            self.joints_path = next(t for t in tables if not t.is_dir() and has_heading(t, JOINT_COLUMNS[:4]))
 
     def write(
         self,
@@ -181,11 +175,3 @@ def _gives_way(json_path: Path, tfm_path: Path, stamp: Stamp | None) -> bool:
             # The overlay lands first, so ours never stand without one.
             return is_overlay(json_path.with_suffix(".png"))
         return True
-
-
-def _has_heading(path: Path, columns: Iterable[str]) -> bool:
-    """Also true where there is nothing to lose."""
-    if not path.exists() or not path.stat().st_size:
-        return True
-    heading = first_bytes(path, 100).splitlines()[0]
-    return all(column.encode() in heading for column in columns)

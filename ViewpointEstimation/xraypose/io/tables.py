@@ -5,7 +5,8 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from xraypose.io.files import printable, replacing
+from xraypose.errors import InputError
+from xraypose.io.files import blaming, first_bytes, printable, replacing
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
@@ -17,6 +18,21 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, ob
     with replacing(path) as scratch:
         # Excel needs the byte order mark to see UTF-8, but it trips up scripts, so plain ASCII goes without.
         scratch.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+
+
+def has_heading(path: Path, columns: Iterable[str]) -> bool:
+    """Also true where there is nothing to lose."""
+    if not path.exists() or not path.stat().st_size:
+        return True
+    heading = first_bytes(path, 100).splitlines()[0]
+    return all(column.encode() in heading for column in columns)
+
+
+def check_own_csv(path: Path, columns: Iterable[str], command: str) -> None:
+    """Refuse to replace a table that lacks these columns."""
+    with blaming(path):
+        if not has_heading(path, columns):
+            raise InputError(f"`{command}` did not write this file; move it, or write somewhere else")
 
 
 def safe_cell(value: object) -> object:

@@ -1,6 +1,5 @@
 """Finding the X-rays in a folder, and the CT that each belongs with."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from xraypose.io.dicom_file import DicomFile, is_dicom
 from xraypose.io.dicom_tags import is_localizer, word
-from xraypose.io.files import FileError, identity, reading
+from xraypose.io.files import FileError, identity, reading, visible_files
 from xraypose.io.overlay import is_overlay
 from xraypose.io.pictures import is_picture
 from xraypose.io.radiograph_file import SLICE_MODALITIES
@@ -71,17 +70,7 @@ def pairs_in(folder: Path) -> list[tuple[Path, Path | FileError]]:
 
 
 def _walk(folder: Path) -> Iterator[tuple[Path, _Kind]]:
-    seen = {identity(folder)}
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        fresh = []
-        for name in sorted(folders):
-            if not name.startswith((".", "__MACOSX")) and (key := identity(Path(parent, name))) not in seen:
-                seen.add(key)
-                fresh.append(name)
-        folders[:] = fresh
-        for name in sorted(names):
-            if not name.startswith(".") and (path := Path(parent, name)).is_file():
-                yield path, _kind(path)
+    return ((path, _kind(path)) for path in visible_files(folder))
 
 
 def _kind(path: Path) -> _Kind:

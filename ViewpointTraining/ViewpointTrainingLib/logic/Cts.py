@@ -1,7 +1,7 @@
 """The CTs of a run, as files that the worker can read."""
 
-import os
 import time
+from itertools import groupby
 from pathlib import Path
 
 from ViewpointEstimationLib.logic.CtInput import CtInput
@@ -11,12 +11,11 @@ from ViewpointTrainingLib.logic.Run import SUFFIX
 from xraypose.geometry.volume import RAS_FROM_LPS
 from xraypose.io.dicom_file import DicomFile, is_dicom
 from xraypose.io.dicom_tags import is_localizer, word
-from xraypose.io.files import FileError, blaming, reading
+from xraypose.io.files import FileError, blaming, reading, visible_files
 from xraypose.io.peers.metaimage import metaimage
 from xraypose.io.volume_files import grid_size, is_volume_file
 from xraypose.threads import Progress, ignore_progress
 
-_HIDDEN = (".", "__MACOSX")
 _REPORT_SECONDS = 0.05
 
 
@@ -24,18 +23,19 @@ def ctsIn(folder: Path, progress: Progress = ignore_progress) -> list[Path]:
     """The 3D volume files in and below a folder, and the folders there that hold DICOM CT slices."""
     found: list[Path] = []
     due = 0.0
-    for parent, folders, names in os.walk(folder):
+    for parent, paths in groupby(visible_files(folder), lambda path: path.parent):
         # The copies in an unfinished run are not the user's CTs.
-        folders[:] = [name for name in folders if not (name.startswith(_HIDDEN) or name.endswith(SUFFIX))]
+        if parent != folder and parent.suffix == SUFFIX:
+            continue
         holdsSlices = False
-        for path in (Path(parent, name) for name in names if not name.startswith(_HIDDEN)):
+        for path in paths:
             if time.monotonic() > due:
                 progress(0, f"Looking for CTs ({len(found)} so far)")
                 due = time.monotonic() + _REPORT_SECONDS
             if _isVolume(path):
                 found.append(path)
             elif not holdsSlices and (holdsSlices := _isCtSlice(path)):
-                found.append(path.parent)
+                found.append(parent)
     if not found:
         raise FileError(folder, "the folder holds no CT, at any depth")
     return sorted(found)

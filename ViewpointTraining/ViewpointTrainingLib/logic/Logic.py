@@ -46,12 +46,15 @@ class Logic(Work):
         minutes: float | None = None,
         python: str = "",
         options: Sequence[str] = (),
+        replace: bool = False,
         progress: Progress = ignore_progress,
     ) -> None:
         """Begin training on volume nodes, files and DICOM folders, and return. The model gets a new name in
         `folder`. With no `minutes`, it goes on until it stops improving. `options` are xraypose-train's.
+        With `replace`, the unfinished run is deleted once the new one has begun.
         """
         self._checkIdle()
+        replaced = self._unfinished() if replace else None
         if not cts:
             raise InputError("add a CT first")
         Settings(minutes=minutes)  # refuses an impossible budget
@@ -72,6 +75,8 @@ class Logic(Work):
                 run.discard()
                 raise
         self.run = run
+        if replaced and replaced.canResume:
+            _delete(replaced)
 
     def findUnfinished(self, folder: str | Path) -> None:
         """Take up the newest run that was left in a folder, if there is one."""
@@ -87,11 +92,10 @@ class Logic(Work):
         self._unfinished().launch(python)
 
     def discard(self) -> None:
-        """Delete the unfinished run."""
-        (run := self._unfinished()).discard()
-        self.run = None
-        if run.folder.exists():
-            raise FileError(run.folder, "this could not be deleted, and may hold copies of CTs")
+        """Delete the unfinished run, and take up the one before it, if there is one."""
+        run, self.run = self._unfinished(), None
+        _delete(run)
+        self.findUnfinished(run.folder.parent)
 
     def poll(self) -> None:
         """Bring `run` up to date. A finished model is offered to Viewpoint Estimation."""
@@ -132,6 +136,12 @@ class Logic(Work):
     def _offerModel(self) -> None:
         if self.run and self.run.model:
             offerModel(self.run.model)
+
+
+def _delete(run: Run) -> None:
+    run.discard()
+    if run.folder.exists():
+        raise FileError(run.folder, "this could not be deleted, and may hold copies of CTs")
 
 
 def _inFull(path: str | Path) -> Path:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ViewpointTrainingLib.logic.Worker import Worker
+from ViewpointTrainingLib.logic.Worker import Worker, hasLivingWorker
 from xraypose.errors import InputError
 from xraypose.io.files import blaming, replacing
 from xraypose_training.job import checkpoint_path
@@ -52,7 +52,7 @@ class Run:
 
     @property
     def canResume(self) -> bool:
-        return not self.isRunning and self._job.exists()
+        return not self.isRunning and self._job.exists() and not hasLivingWorker(self._log)
 
     @property
     def latest(self) -> dict[str, Any]:

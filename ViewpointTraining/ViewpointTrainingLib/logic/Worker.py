@@ -14,6 +14,9 @@ import xraypose
 import xraypose_training
 from xraypose.io.files import blaming
 
+if sys.platform != "win32":
+    import fcntl
+
 
 class Worker:
     """`python -m xraypose_training`, in Slicer's own Python or in another. It ends when Slicer does."""
@@ -29,7 +32,11 @@ class Worker:
         if Path(program).name != program:
             program = str(Path(program).expanduser().absolute())
         # To a file, because a pipe that nobody reads would stop the worker.
-        with blaming(program), log.open("wb") as output:
+        with blaming(program), log.open("w+b") as output:
+            if sys.platform != "win32":
+                # The worker inherits the lock with the file. Some network drives have no locks.
+                with suppress(OSError):
+                    fcntl.flock(output, fcntl.LOCK_SH)
             self._process = subprocess.Popen(
                 [program, "-m", "xraypose_training", *arguments, "--parent", str(os.getpid())],
                 stdin=subprocess.DEVNULL,
@@ -61,3 +68,16 @@ class Worker:
                 os.killpg(self.processId, signal.SIGKILL)
         self._process.kill()
         self._process.wait()
+
+
+def hasLivingWorker(log: Path) -> bool:
+    """Whether a worker of any Slicer, or of any script, still has this log open."""
+    try:
+        if sys.platform == "win32":
+            log.replace(log)  # Windows renames no open file
+        else:
+            with log.open("r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, PermissionError if sys.platform == "win32" else BlockingIOError)
+    return False

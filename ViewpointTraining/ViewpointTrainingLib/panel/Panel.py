@@ -127,7 +127,8 @@ class Panel:
 
     def _start(self) -> None:
         python = self._python()
-        if self.logic.run and self.logic.run.canResume and not self._discard():
+        replace = bool(self.logic.run and self.logic.run.canResume)
+        if replace and not _mayDelete():
             return
         self.logic.start(
             self.ctList.cts,
@@ -135,18 +136,16 @@ class Panel:
             minutes=self.minutesBox.value or None,
             python=python,
             options=self.options,
+            replace=replace,
             progress=self.runner.progress,
         )
 
     def _resume(self) -> None:
         self.logic.resume(self._python())
 
-    def _discard(self) -> bool:
-        if isSure := slicer.util.confirmOkCancelDisplay(
-            "Delete the unfinished run, and all that it has learnt?"
-        ):
+    def _discard(self) -> None:
+        if _mayDelete():
             self.logic.discard()
-        return isSure
 
     def _use(self) -> None:
         if self.logic.run and self.logic.run.model:
@@ -161,3 +160,7 @@ class Panel:
     def _onPythonTyped(self, text: str) -> None:
         """Windows puts quotes round a path that is copied."""
         otherPython.set(text.strip().strip('"'))
+
+
+def _mayDelete() -> bool:
+    return slicer.util.confirmOkCancelDisplay("Delete the unfinished run, and all that it has learnt?")

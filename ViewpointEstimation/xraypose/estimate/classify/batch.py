@@ -7,7 +7,6 @@ from typing import Any
 
 from xraypose.estimate.classify.classifier import Classifier
 from xraypose.estimate.cohort.stamps import Stamper
-from xraypose.estimate.job import Job
 from xraypose.io.classification import Classification
 from xraypose.io.classification_folder import ClassificationFolder
 from xraypose.io.files import FileError, PathLike, blaming, identity
@@ -78,13 +77,13 @@ def classify_files(
     names = dict(zip(xrays, result_names(xrays), strict=True))
     try:
         for each in classify_each(classifier, xrays, geometry, progress):
+            origin = stamper.image(each.path, each.frame)
             if each.result:
-                origin = stamper.stamp(Job(each.path, each.path, each.frame)).image
                 name = frame_name(names[each.path], each.frame)
                 file = folder.write(name, each.result, image=each.path.name, frame=each.frame, origin=origin)
                 on_image(replace(each, file=file))
             elif each.error:
-                folder.note_refusal(each.path.name, each.frame, each.error.cause)
+                folder.note_refusal(each.error.cause, image=each.path.name, frame=each.frame, origin=origin)
                 on_image(each)
     finally:
         folder.write_summary()

@@ -16,12 +16,12 @@ from xraypose.estimate.classify.decoders import NeighbourDecoder
 from xraypose.estimate.classify.modes import strongest_modes
 from xraypose.estimate.classify.pooling import POOLINGS, WINDOW_SHIFTS, all_votes, pooled
 from xraypose.estimate.classify.session import Session
+from xraypose.estimate.classify.verdict import Judge
 from xraypose.geometry.rotations import c_arm_from_rotation
 from xraypose.io.classification import Classification, Mode
 from xraypose.io.files import FileError, PathLike
 from xraypose.io.model_file import BUILT_IN_MODEL_PATH
 from xraypose.io.radiograph import Radiograph
-from xraypose.io.result import Verdict
 
 DEFAULT_CROPS = 24
 MAX_CROPS = 256
@@ -30,10 +30,6 @@ _WINDOW_SIDE = 0.9
 _MOST_MODES = 6
 _POLARITY_CROPS = 3
 _WORTH_A_NEGATIVE = 0.9
-# Other anatomy is far more often mistaken for familiar than the reverse, hence the high bar.
-_FAMILIAR, _UNFAMILIAR = 0.999, 0.5
-_SURE = 0.8
-_MOST_UNVOUCHED = 0.5
 
 
 class _Look(NamedTuple):
@@ -78,11 +74,7 @@ class Classifier:
         if self._pooling == "entropy" and not method.endswith("classes"):
             raise InputError(f"a model by {method} gives no probabilities, and so no entropy")
         self._autoencoder = None if autoencoder is None else _autoencoder_at(Path(autoencoder))
-        # The bars for "reliable" were set, and checked, for this kind of model and pooling alone.
-        self._vouches = (method, self._pooling) == (
-            "quaternion classes",
-            "vote",
-        ) and not self.description.plain
+        self._judge = Judge(self.description, method, self._pooling)
         every_roll = self.description.every_roll and self._pooling == "vote"
         self._upright_count = crops * 2 // 3 * every_roll
         if self._pooling == "vote":
@@ -112,14 +104,13 @@ class Classifier:
             Mode(Rotation.from_quat(quaternion).as_matrix(), min(weight, 1.0), mirrored)
             for quaternion, weight in strongest_modes(*votes, radius, _MOST_MODES)
         )
-        if self._vouches and radiograph.mirrored is None and radiograph.likely_mirrored is None:
+        if self._judge.vouches and radiograph.mirrored is None and radiograph.likely_mirrored is None:
             modes = leaning_to_ap(modes)
         return Classification(
             modes,
             self._class_probabilities(*votes),
             self._decoder.classes,
-            *_judged(modes[0].probability, familiarity, self._vouches),
-            min(modes[0].probability * familiarity, 1.0 if self._vouches else _MOST_UNVOUCHED),
+            *self._judge.judge(modes[0], familiarity, radiograph.c_arm_angles),
             familiarity,
             inverted,
             radiograph.image_size,
@@ -127,6 +118,7 @@ class Classifier:
             radiograph.assumed
             | self._decoder.assumed
             | ({"mirrored": mirrored} if radiograph.mirrored is None else {}),
+            self._session.checksum,
         )
 
     def hints(self, radiograph: Radiograph) -> list[np.ndarray]:
@@ -169,15 +161,3 @@ def _autoencoder_at(path: Path) -> Session:
     if not isinstance(session.decoder, NeighbourDecoder):
         raise FileError(path, "this is no autoencoder; train one with --method nearest-neighbour")
     return session
-
-
-def _judged(probability: float, familiarity: float, vouches: bool) -> tuple[Verdict, str]:
-    if familiarity < _UNFAMILIAR:
-        return "failed", "The image does not look like the anatomy that the model was trained on."
-    if not vouches:
-        return "ambiguous", "This kind of model, or of pooling, cannot tell when it is wrong."
-    if familiarity < _FAMILIAR:
-        return "ambiguous", "The image is only somewhat like the anatomy that the model was trained on."
-    if probability < _SURE:
-        return "ambiguous", f"The best viewpoint holds only {probability:.0%} of the probability."
-    return "reliable", f"One viewpoint holds {probability:.0%} of the probability."

@@ -7,7 +7,7 @@ import numpy as np
 from xraypose.errors import InputError
 from xraypose.estimate.classify.decoders import decoder_for
 from xraypose.io.files import blaming, printable, reading
-from xraypose.io.model_file import INPUT, OUTPUTS, description_in, read_sealed
+from xraypose.io.model_file import INPUT, OUTPUTS, description_in, read_sealed, short_checksum
 from xraypose.threads import CORES
 
 _ONLY_FATAL_MESSAGES = 4
@@ -19,6 +19,7 @@ class Session:
     def __init__(self, path: Path, category: str | None = None) -> None:
         with blaming(path):
             model = read_sealed(path)
+        self.checksum = short_checksum(model)
         try:
             import onnxruntime
         except ImportError:
