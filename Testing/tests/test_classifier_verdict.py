@@ -35,7 +35,7 @@ def test_a_whole_turn_may_begin_anywhere():
     assert judged(0.95, primary=(0, 360))[0] == "reliable"
 
 
-@pytest.mark.parametrize("record", [{"on_others": False}, {"within_30": 0.9}])
+@pytest.mark.parametrize("record", [{"on_others": False}, {"within_30": 0.97}])
 def test_a_model_that_is_not_proven_on_other_people_must_be_surer(record):
     assert judged(0.986)[0] == "reliable"
     assert judged(0.986, **record)[0] == "ambiguous"

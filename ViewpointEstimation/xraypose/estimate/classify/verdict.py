@@ -12,7 +12,7 @@ _FAMILIAR, _UNFAMILIAR = 0.999, 0.5
 # The built-in model took a film's front for its back with up to 0.91. A model of one person takes strangers
 # for familiar, and was wrong about them with up to 0.987.
 _SURE, _SURE_IF_UNPROVEN = 0.92, 0.99
-_PROVEN_SHARE = 0.95
+_PROVEN_SHARE = 0.98
 _MOST_UNVOUCHED = 0.5
 _HEADER_DEGREES = 60.0
 
