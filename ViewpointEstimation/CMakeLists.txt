@@ -3,6 +3,7 @@ set(MODULE_PYTHON_SCRIPTS
   ViewpointEstimation.py
   ViewpointEstimationLib/SelfTest.py
   ViewpointEstimationLib/__init__.py
+  ViewpointEstimationLib/logic/Basis.py
   ViewpointEstimationLib/logic/CArm.py
   ViewpointEstimationLib/logic/CameraNodes.py
   ViewpointEstimationLib/logic/Classifiers.py
@@ -150,6 +151,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/io/camera_files.py
   xraypose/io/classification.py
   xraypose/io/classification_folder.py
+  xraypose/io/companions.py
   xraypose/io/ct.py
   xraypose/io/dicom_file.py
   xraypose/io/dicom_header.py
@@ -159,6 +161,7 @@ set(MODULE_PYTHON_SCRIPTS
   xraypose/io/dicom_stack.py
   xraypose/io/dicom_tags.py
   xraypose/io/drr_files.py
+  xraypose/io/earlier_results.py
   xraypose/io/files.py
   xraypose/io/hounsfield.py
   xraypose/io/limits.py

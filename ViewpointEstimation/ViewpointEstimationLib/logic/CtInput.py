@@ -49,6 +49,14 @@ class CtInput:
             self._node, self._key = node, key
         return self._estimator
 
+    def corners(self, node: Node) -> np.ndarray:
+        """Where they now lie. Under a linear parent that takes no new estimator."""
+        parent = ParentTransform(node, self._outputs)
+        if not parent.isLinear:
+            return self.estimator(node, hurry=True).ct.corners
+        blank = np.broadcast_to(np.int16(0), voxelsOf(node).shape[:3])
+        return Volume(blank, parent.matrix @ parentFromIjk(node)).corners
+
 
 def _volume(node: Node, parent: ParentTransform, progress: Progress) -> Volume:
     voxels = voxelsOf(node)

@@ -62,7 +62,9 @@ class Logic(Work):
     @property
     def radiographHasChanged(self) -> bool:
         """Whether the result is of another frame, other pixels or other geometry than are now selected."""
-        return self.radiographs.fingerprint(self.parameters.radiograph) != self.parameters.resultFingerprint
+        node = self.parameters.radiograph
+        mirrorFits = self.radiographs.radiograph(node).mirrored in (None, self.pose.required().mirrored)
+        return not mirrorFits or self.radiographs.fingerprint(node) != self.parameters.resultFingerprint
 
     @property
     def doubt(self) -> str:
@@ -71,6 +73,8 @@ class Logic(Work):
             return "Moved since it was estimated, so there is no verdict. Press Refine."
         if self.parameters.radiograph is not None and self.radiographHasChanged:
             return "The X-ray or its geometry has changed. Estimate again, or Refine."
+        if changed := self.solution.changedInput:
+            return f"{changed} has changed. Estimate again, or Refine."
         return "This is one of the other poses, not the answer." if self.parameters.candidate else ""
 
     def loadCt(
@@ -155,12 +159,9 @@ class Logic(Work):
     def refine(self, start: Camera | None = None, progress: Progress = ignore_progress) -> Result:
         """Improve a nearby pose of the selected pair: by default, where the transform node now stands."""
         camera = start or self.pose.camera
-
-        def solve(estimator: Estimator, radiograph: Radiograph, report: Progress) -> Result:
-            mirrored = camera.mirrored if radiograph.mirrored is None else radiograph.mirrored
-            return estimator.refine(radiograph, camera.with_mirror(mirrored), report)
-
-        return self._fromStart(solve, progress)
+        return self._fromStart(
+            lambda estimator, xray, report: estimator.refine(xray, camera, report), progress
+        )
 
     def estimateFromPoints(
         self, xrayPoints: Node = None, ctPoints: Node = None, progress: Progress = ignore_progress
@@ -197,6 +198,7 @@ class Logic(Work):
         """Write the pose that is shown, in one of `xraypose.estimate.export.FORMATS`."""
         with self._running(progress) as report:
             verdict = self.pose.required().verdict
+            self._ct.estimator(self.parameters.resultCt, report)  # a script may have changed it since `draw`
             doubt = self.doubt or (verdict != "reliable") * f"The verdict is {verdict}."
             paths, notes = exportPose(self.pose, self.outputs, to, Path(folder), report)
         return Exported(paths, [doubt, *notes] if doubt else notes)

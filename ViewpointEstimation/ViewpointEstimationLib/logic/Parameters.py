@@ -72,6 +72,7 @@ class Parameters:
     resultCtCorners = Setting[list[list[float]] | None](None)
     resultRadiograph = Reference()
     resultFingerprint = Setting(0)
+    resultBasis = Setting[dict[str, list[float]]]({})
     resultRegion = Reference()
     resultImageCount = Setting(0)
     resultIsRun = Setting(False)

@@ -50,6 +50,10 @@ class ParentTransform:
         """The rest of the chain, which takes the node to where it is shown."""
         return slicer.util.arrayFromTransformMatrix(self._stop, toWorld=True) if self._stop else np.eye(4)
 
+    def moved(self, points: np.ndarray) -> np.ndarray:
+        worldFromNode = self._between(self._first, self._stop)
+        return np.array([worldFromNode.TransformPoint(point) for point in points.tolist()])
+
     def resampled(
         self,
         voxels: np.ndarray,
@@ -67,8 +71,7 @@ class ParentTransform:
         size = np.array(voxels.shape[::-1])
         axes = np.meshgrid(*(np.linspace(0, count - 1, _PROBES_PER_AXIS) for count in size))
         before = transform_points(nodeFromIjk, np.stack(axes, axis=-1).reshape(-1, 3))
-        worldFromNode = self._between(self._first, self._stop)
-        after = np.array([worldFromNode.TransformPoint(point) for point in before.tolist()])
+        after = self.moved(before)
         turn = Rotation.align_vectors(after - after.mean(axis=0), before - before.mean(axis=0))[0].as_matrix()
         worldFromNew = rigid(turn, after.mean(axis=0) - turn @ before.mean(axis=0)) @ nodeFromIjk
         if grow:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ViewpointEstimationLib.logic.Basis import SAME_WITHIN_MM
 from ViewpointEstimationLib.logic.CtInput import CtInput
 from ViewpointEstimationLib.logic.Images import flatFromIjk, flatFromRas, setPicture
 from ViewpointEstimationLib.logic.Outputs import Outputs
@@ -16,9 +17,6 @@ from xraypose.geometry.volume import Volume, transform_points
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result
 from xraypose.io.result_files import result_from_json, result_to_json
-
-# Saving a scene rounds its numbers.
-_SAME_WITHIN_MM = 0.01
 
 
 class Pose:
@@ -56,11 +54,11 @@ class Pose:
     @property
     def wasMoved(self) -> bool:
         """Whether the pose, or the CT, has moved since the chosen candidate was scored."""
-        corners = self.ct.corners
+        corners = self._ct.corners(self._parameters.resultCt)
         scored = self.candidates[self._parameters.candidate]
         now = transform_points(self.camera.camera_from_ras, corners)
         then = transform_points(scored.camera_from_ras, np.array(self._parameters.resultCtCorners))
-        return bool(np.abs(now - then).max() > _SAME_WITHIN_MM)
+        return bool(np.abs(now - then).max() > SAME_WITHIN_MM)
 
     @property
     def ct(self) -> Volume:

@@ -1,6 +1,7 @@
 """A radiograph node as xraypose sees it: its pixels, its header's geometry and the user's corrections."""
 
 import zlib
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -31,6 +32,7 @@ class RadiographInput:
         self._outputs = outputs
         self._notes = RadiographNotes(parameters)
         self._key: tuple = ()
+        self._fingerprints: dict[str, tuple[tuple, int]] = {}
         self._asRead: Radiograph | None = None
         self._corrected: tuple[dict[str, Any], Radiograph] | None = None
 
@@ -50,10 +52,16 @@ class RadiographInput:
 
     def fingerprint(self, node: Node) -> int:
         """Differs if the frame, the pixels or the geometry do, and survives saving the scene."""
-        geometry = self.radiograph(node).unposed_camera()
-        numbers = np.append(geometry.intrinsics, geometry.pixel_spacing).astype(np.float32)
-        pixels = voxelsOf(node)[self.frame(node), ::_FINGERPRINT_STEP, ::_FINGERPRINT_STEP]
-        return zlib.crc32(pixels.tobytes() + numbers.tobytes())
+        if node is None:
+            raise InputError("choose an X-ray first")
+        # Kept, or each look at a rig would read all of its files again.
+        key = (*contentKey(node), self.frame(node), self.corrections(node))
+        if self._fingerprints.get(node.GetID(), (None,))[0] != key:
+            geometry = self.radiograph(node).unposed_camera()
+            numbers = np.append(geometry.intrinsics, geometry.pixel_spacing).astype(np.float32)
+            pixels = voxelsOf(node)[self.frame(node), ::_FINGERPRINT_STEP, ::_FINGERPRINT_STEP]
+            self._fingerprints[node.GetID()] = key, zlib.crc32(pixels.tobytes() + numbers.tobytes())
+        return self._fingerprints[node.GetID()][1]
 
     def corrections(self, node: Node) -> dict[str, Any]:
         """The fields of `Radiograph` that the user has given. They belong to this node alone."""
@@ -122,6 +130,11 @@ class RadiographInput:
         setPicture(node, radiograph.pixels, flatFromIjk(radiograph.pixel_spacing or (1.0, 1.0)))
         self._notes.rememberHeader(node, radiograph)
         return node
+
+    def rememberFrames(self, proxy: Node, headers: Mapping[str, dict[str, Any]]) -> None:
+        """What `headerOf` gave for each frame of a sequence, by its index value."""
+        for value, header in headers.items():
+            self._notes.rememberFrame(proxy, value, header)
 
     def _give(self, node: Node, geometry: dict[str, Any]) -> None:
         given = {

@@ -43,6 +43,12 @@ def sequenceFrame(node: Node) -> tuple[Node, int] | None:
     return None
 
 
+def frameKey(node: Node) -> str:
+    """For the frame that a proxy shows, a word that stays when other frames are removed; else empty."""
+    shown = sequenceFrame(node)
+    return browserOf(node).GetSequenceNode(node).GetNthIndexValue(shown[1]) if shown else ""
+
+
 def sourceFile(node: Node) -> Path | None:
     """The DICOM or picture file, if it is still there. The DICOM module knows it by its instance UID."""
     shown = sequenceFrame(node)

@@ -9,8 +9,9 @@ import slicer
 
 from ViewpointEstimationLib.logic.Images import flatFromIjk, flatFromRas
 from ViewpointEstimationLib.logic.Outputs import Outputs, addNode
-from ViewpointEstimationLib.logic.Parameters import Node
+from ViewpointEstimationLib.logic.Parameters import Node, Parameters
 from ViewpointEstimationLib.logic.RadiographInput import RadiographInput
+from ViewpointEstimationLib.logic.RadiographNotes import headerOf
 from ViewpointEstimationLib.logic.RadiographSource import browserOf, showFrame
 from ViewpointEstimationLib.logic.Tables import fillTable
 from ViewpointEstimationLib.logic.Transforms import setMatrix
@@ -61,7 +62,7 @@ class Runs:
 
     def add(self, frames: Sequence[Frame], name: str, progress: Progress) -> Node:
         """A new sequence of the user's own. Returns its proxy. A frame that cannot be read is left black."""
-        firstIndex, first, images = 0, None, []
+        firstIndex, first, images, headers = 0, None, [], {}
         for index, frame in enumerate(frames):
             progress(index / len(frames), "Reading the frames")
             radiograph = unlessRefused(frame)
@@ -70,6 +71,8 @@ class Runs:
             if radiograph and first and radiograph.image_size != first.image_size:
                 raise InputError(f"{name}: frame {index} is not the size of frame {firstIndex}")
             images.append(_compact(radiograph.pixels) if radiograph else None)
+            if radiograph:
+                headers[str(index)] = headerOf(radiograph)
         first = first or frames[0]()  # which says why it is refused
         sequence, volume = addNode("vtkMRMLSequenceNode", f"{name} frames"), slicer.vtkMRMLScalarVolumeNode()
         sequence.SetIndexName("frame")
@@ -86,6 +89,8 @@ class Runs:
             self._radiographs.add(first, name),
             addNode("vtkMRMLSequenceBrowserNode", f"{name} player"),
         )
+        with slicer.util.NodeModify(Parameters().node):
+            self._radiographs.rememberFrames(proxy, headers)
         _play(browser, sequence, proxy)
         browser.SetSelectedItemNumber(firstIndex)
         return proxy

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import slicer
 
+from ViewpointEstimationLib.logic.Basis import SAME_WITHIN_MM, Basis, Numbers, firstChange
 from ViewpointEstimationLib.logic.Outputs import Outputs
 from ViewpointEstimationLib.logic.Parameters import Node, Parameters
 from ViewpointEstimationLib.logic.Pose import Pose
@@ -37,6 +38,7 @@ class Solution:
     ) -> None:
         self._parameters, self._outputs = parameters, outputs
         self._radiographs, self._pose = radiographs, pose
+        self.basis = Basis(outputs, radiographs)
 
     def __len__(self) -> int:
         """The number of images: the views of the first frame, then those of the next, and so on."""
@@ -58,6 +60,17 @@ class Solution:
         """The one that is shown; 0 unless a run was tracked."""
         return self._parameters.shownImage // self._viewCount
 
+    @property
+    def changedInput(self) -> str:
+        """The name of something other than the shown X-ray that is not as it was solved, or nothing."""
+        parameters, views = self._parameters, self.views
+        now = self.basis.of(parameters.resultCt, views, parameters.resultRegion)
+        for index, view in enumerate([] if parameters.resultIsRun else views):
+            isOther = view is not None and index != parameters.shownImage
+            if isOther and self._radiographs.fingerprint(view) != self._stored(index)["fingerprint"]:
+                return f"View {index + 1}"
+        return firstChange(parameters.resultBasis, now)
+
     def frames(self, view: int) -> list[Results]:
         """One view's results in every frame."""
         return [self.results(image) for image in range(view, len(self), self._viewCount)]
@@ -69,6 +82,7 @@ class Solution:
         ct: Volume,
         views: Sequence[Node],
         region: Node,
+        basis: Numbers,
         isRun: bool,
     ) -> None:
         parameters = self._parameters
@@ -82,7 +96,7 @@ class Solution:
             parameters.resultImageCount, parameters.resultIsRun = len(images), isRun
             parameters.resultRunViewCount = len(views)
             parameters.resultCt, parameters.resultRegion = ctNode, region
-            parameters.resultCtCorners = ct.corners.tolist()
+            parameters.resultCtCorners, parameters.resultBasis = ct.corners.tolist(), basis
             parameters.shownImage = self._selectedImage() or 0
         self._drawJoints()
         self.show()
@@ -97,7 +111,8 @@ class Solution:
             and (parameters.ct, parameters.region) == (parameters.resultCt, parameters.resultRegion)
             and self._selectedImage() == parameters.shownImage
             and self._radiographs.fingerprint(parameters.radiograph) == parameters.resultFingerprint
-            and np.allclose(ct.corners, np.array(parameters.resultCtCorners), 0, 0.01)
+            and np.allclose(ct.corners, np.array(parameters.resultCtCorners), 0, SAME_WITHIN_MM)
+            and not self.changedInput
         )
 
     def amend(self, results: Sequence[Result]) -> None:

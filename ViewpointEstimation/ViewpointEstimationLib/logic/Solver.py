@@ -43,6 +43,8 @@ class Solver:
             browser.SetPlaybackActive(False)
         self._whole = ct.estimator(self._ctNode, progress)
         self._bones = self._region and regions.estimator(self._whole.ct, self._region, progress)
+        # As they were read, since the CT and the region may be changed during the solve.
+        self._basis = solution.basis.of(self._ctNode, [], self._region)
         self._estimators: dict[str, Estimator] = (
             self._bones.estimators if self._bones else {WHOLE_CT: self._whole}
         )
@@ -142,4 +144,5 @@ class Solver:
 
     def _keep(self, images: Sequence[Image], views: Sequence[Node], isRun: bool = False) -> None:
         self._select()
-        self._solution.keep(images, self._ctNode, self._whole.ct, views, self._region, isRun)
+        basis = self._solution.basis.of(self._ctNode, views, self._region) | self._basis
+        self._solution.keep(images, self._ctNode, self._whole.ct, views, self._region, basis, isRun)

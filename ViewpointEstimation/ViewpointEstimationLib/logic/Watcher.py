@@ -59,6 +59,7 @@ class Watcher:
             (parameters.node, [_MODIFIED]),
             (viewCamera() if follows else None, [_MODIFIED]),
             *((node, _VOLUME_EVENTS) for node in (parameters.ct, parameters.radiograph)),
+            (parameters.resultRegion, [_MODIFIED, _MOVED]),
             *((outputs[role], [_MOVED]) for role in ("cArm", "radiographToCt", "ctToRadiograph")),
             *((outputs[role], _POINT_EVENTS) for role in ("xrayPoints", "ctPoints")),
         ]

@@ -34,6 +34,10 @@ class BonesSection(Section):
     def refresh(self) -> None:
         bone = self.logic.parameters.shownBone
         results = self.logic.solution.results() if bone and self.logic.display.showsResult else {}
+        if results and self.logic.doubt:
+            self.bones.show([[name, "", ""] for name in results], list(results).index(bone))
+            self.joints.show([])
+            return
         rows = [[name, result.verdict, f"{result.confidence:.2f}"] for name, result in results.items()]
         self.bones.show(rows, list(results).index(bone) if bone in results else None)
         self.joints.show([[j.fixed, j.moving, f"{j.degrees:.1f}", j.verdict] for j in joints(results)])

@@ -56,6 +56,8 @@ class RunSection(Section):
         column = table and table.GetTable().GetColumnByName("Verdict")
         if not (column and isRun and self.logic.display.resultIsOfSelection):
             return ""
+        if self.logic.pose.result and self.logic.doubt:
+            return ""
         counts = Counter(map(column.GetValue, range(column.GetNumberOfValues())))
         verdicts = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
         return f'Poses: {verdicts}. The table "{table.GetName()}" lists them.'

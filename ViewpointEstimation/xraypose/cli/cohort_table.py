@@ -73,7 +73,9 @@ def read_cohort_table(path: Path, defaults: Job) -> Cohort:
             cohort.jobs += [replace(job, xray=xray) for xray in xrays_among([job.xray], job.ct)]
         except InputError as error:
             xray = _path(cells["xray"], path.parent) if "xray" in cells else path
-            cohort.refused.append((xray, FileError(path, f"row {number}: {error}")))
+            # The cause goes into the results, where a folder's name has no place.
+            cause = FileError(Path(error.path).name, error.cause) if isinstance(error, FileError) else error
+            cohort.refused.append((xray, FileError(path, f"row {number}: {cause}")))
     if not cohort.jobs and not cohort.refused:
         raise FileError(path, "the table has no rows below its heading")
     return cohort

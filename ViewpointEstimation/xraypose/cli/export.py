@@ -63,7 +63,7 @@ def run(arguments: Namespace) -> int:
             progress(index / len(names), "Exporting")
             try:
                 with blaming(path):
-                    radiograph, notes = _about(path, arguments.xray)
+                    radiograph, notes = _about(path, arguments.xray, arguments.ct)
                     camera = read_camera(path, detector=radiograph and radiograph.unposed_camera(), ct=ct)
                     for to in formats:
                         made = export_camera(
@@ -79,18 +79,22 @@ def run(arguments: Namespace) -> int:
     return status
 
 
-def _about(camera_path: Path, xray_path: Path | None) -> tuple[Any, list[str]]:
-    """The X-ray, in the frame and the polarity that a result speaks of, and a note if that is doubtful."""
-    from contextlib import suppress
-
+def _about(camera_path: Path, xray_path: Path | None, ct_path: Path | None) -> tuple[Any, list[str]]:
+    """The X-ray, in the frame and the polarity that a result speaks of, and notes on what is doubtful."""
+    from xraypose.io.camera_files import result_in
+    from xraypose.io.files import printable
     from xraypose.io.radiograph_file import read_radiograph
-    from xraypose.io.result_files import read_json
+    from xraypose.io.result_names import result_names
 
-    result = {}
-    with suppress(InputError):  # another program's file
-        result = read_json(camera_path)
+    result = result_in(camera_path)
     radiograph = read_radiograph(xray_path, result.get("frame")) if xray_path else None
     if radiograph and result.get("inverted"):
         radiograph = radiograph.with_geometry(pixels=radiograph.pixels.max() - radiograph.pixels)
     verdict = result.get("verdict")
-    return radiograph, [f"its verdict is {verdict}"] * (verdict in ("ambiguous", "failed"))
+    notes = [f"its verdict is {verdict}"] * (verdict in ("ambiguous", "failed"))
+    given = {"image": xray_path and xray_path.name, "ct": ct_path and result_names([ct_path])[0]}
+    for key, name in given.items():
+        # In a cohort, a CT's name may have its folder's in front.
+        if name and (own := result.get(key)) and not f"_{own}".endswith(f"_{name}"):
+            notes.append(f"it was found with {printable(str(own))}, not with {printable(name)}")
+    return radiograph, notes

@@ -11,7 +11,8 @@ import numpy as np
 from xraypose.errors import InputError
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import TISSUE_HU, Volume
-from xraypose.io.files import PathLike, check_not_input, make_folder, replacing
+from xraypose.io.camera_files import result_in
+from xraypose.io.files import FileError, PathLike, check_not_input, identity, make_folder, replacing
 from xraypose.io.peers import autoscoper, dicom, diffdrr, itk, nanodrr, plastimatch, rtk, xreg
 from xraypose.io.peers.common import Export, Scene
 from xraypose.io.radiograph import Radiograph
@@ -69,13 +70,23 @@ def export_camera(
     drr = Renderer(ct).render(pinhole) if ct and to == "dicom" else None
     made = FORMATS[to].export(Scene(pinhole, ct, radiograph.pixels if radiograph else None, drr))
     paths = [Path(folder, name + suffix) for suffix in made.files]
+    inputs = list(inputs)
     check_not_input(paths, inputs)
+    _check_not_of_a_result(paths, inputs)
     make_folder(Path(folder))
     with ExitStack() as together:
         for path, content in zip(paths, made.files.values(), strict=True):
             scratch = together.enter_context(replacing(path))
             scratch.write_bytes(content.encode() if isinstance(content, str) else content)
     return Exported(paths, _losses(camera, FORMATS[to], ct) + made.notes)
+
+
+def _check_not_of_a_result(paths: list[Path], inputs: list[PathLike]) -> None:
+    """A transform that was replaced would disagree with the JSON beside it."""
+    for path in paths:
+        result = path.with_suffix(".json")
+        if path.exists() and result_in(result) and identity(result) not in map(identity, inputs):
+            raise FileError(path, "this is part of another result; export into another folder")
 
 
 def _losses(camera: Camera, target: Format, ct: Volume | None) -> list[str]:

@@ -144,9 +144,8 @@ class Target:
 
     def posed_as(self, start: Camera) -> list[Camera]:
         """This image's camera at the pose of `start`; for a localizer, one for each way the table may run."""
-        camera = replace(self.camera, rotation=start.rotation, source=start.source).with_mirror(
-            start.mirrored
-        )
+        mirrored = start.mirrored if self.radiograph.mirrored is None else self.radiograph.mirrored
+        camera = replace(self.camera, rotation=start.rotation, source=start.source).with_mirror(mirrored)
         if self.focal_length_is_open and start.image_size == camera.image_size:
             zoom = start.intrinsics[1, 1] / camera.intrinsics[1, 1]
             camera = replace(camera, intrinsics=camera.intrinsics * [zoom, zoom, 1])

@@ -1,5 +1,6 @@
 """The folder into which results go."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -8,9 +9,15 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from xraypose.io.earlier_results import (
+    NOT_A_RESULT,
+    Stamp,
+    gives_way,
+    mark_superseded,
+    set_aside_if_of_another,
+)
 from xraypose.io.files import (
     SCRATCH_PREFIX,
-    FileError,
     PathLike,
     blaming,
     check_folder,
@@ -26,24 +33,11 @@ from xraypose.io.result_names import name_key
 from xraypose.io.result_tables import JOINT_COLUMNS, SUMMARY_COLUMNS, joint_rows, summary_row
 from xraypose.io.tables import check_own_csv, has_heading, write_csv
 
-_NOT_A_RESULT = (FileError, KeyError, TypeError, ValueError, AttributeError)
-
 
 class ResultPaths(NamedTuple):
     json: Path
     tfm: Path
     overlay: Path
-
-
-class Stamp(NamedTuple):
-    """Kept in each result, so that a later run knows what it came from."""
-
-    image: str
-    """A digest of where the X-ray is."""
-    inputs: str
-    """A digest of the state of all the job's files, and of its options."""
-    results: int = 1
-    """How many the job gave."""
 
 
 class ResultFolder:
@@ -55,6 +49,8 @@ class ResultFolder:
         self._inputs = {identity(each) for each in inputs} - {None}
         self._taken: set[str] = set()
         self._refusals: list[dict[str, Any]] = []
+        self._contents: dict[str, str] = {}
+        self._written: set[tuple[str, str, str | None]] = set()
         check_folder(self.path)
         self._leftovers = list(self.path.glob(f"{SCRATCH_PREFIX}????????*"))
         pages = (self.path / f"{name}.html" for name in _variants("overlays", "-"))
@@ -83,12 +79,12 @@ class ResultFolder:
         make_folder(self.path)
         for stem in _variants(name, "-"):
             json_path, tfm_path = self.path / f"{stem}.json", self.path / f"{stem}.tfm"
-            if (
-                self._is_free(json_path)
-                and self._is_free(tfm_path)
-                and _gives_way(json_path, tfm_path, stamp)
-            ):
+            if self._is_free(json_path) and self._is_free(tfm_path) and gives_way(json_path, tfm_path, stamp):
                 break
+        if stamp:
+            bone = (more or {}).get("bone")
+            set_aside_if_of_another(json_path, stamp, bone)
+            self.note_content(stamp.file, stamp.content)
         # A picture that is not an overlay is someone's X-ray, whether or not it is an input this time.
         pictures = (self.path / f"{each}.png" for each in _variants(stem, ".overlay"))
         png_path = next(
@@ -103,32 +99,45 @@ class ResultFolder:
             png.write_bytes(overlay)
         paths = ResultPaths(json_path, tfm_path, png_path)
         self.keep(paths)
+        if stamp:
+            self._written.add((stamp.inputs, stamp.image, bone))
         return paths
 
-    def finished(self, stamp: Stamp) -> list[tuple[ResultPaths, Stamp]]:
-        """The files of a job from an earlier run, if all of them are there."""
-        found = self._earlier.get(stamp.inputs, [])
+    def finished(self, stamp: Stamp, name: str | None = None) -> list[tuple[ResultPaths, Stamp]]:
+        """The files of a job from an earlier run, if all of them are there, and under that `name`."""
+        own = re.compile(".*" if name is None else re.escape(name) + r"(\..*|-\d+)?", re.DOTALL)
+        found = [each for each in self._earlier.get(stamp.inputs, []) if own.fullmatch(each[0].json.stem)]
         return found if found and len(found) >= found[0][1].results else []
 
     def keep(self, paths: ResultPaths) -> None:
         """No later result of this run replaces these."""
         self._taken.update(name_key(each.name) for each in paths)
 
+    def note_content(self, file: str, content: str) -> None:
+        """As in `Stamp`. Results from when that file held something else are superseded."""
+        if content:
+            self._contents[file] = content
+
     def note_refusal(self, image: str, frame: int | None, ct: str | None, cause: str) -> None:
         self._refusals.append({"image": image, "frame": frame, "ct": ct, "verdict": REFUSED, "reason": cause})
 
     def write_summary(self) -> None:
-        """The tables and the page: every result in the folder, from any run, and what this run refused.
+        """The tables and the page: every result that still holds, from any run, and what this run refused.
 
-        One refused image alone leaves no trace.
+        One refused image alone begins no table.
         """
-        if self._taken or len(self._refusals) > 1:
+        if self._taken or len(self._refusals) > (0 if self.summary_path.exists() else 1):
             make_folder(self.path)
             rows, joints = [], []
             for path in self._json_files():
-                with suppress(*_NOT_A_RESULT):
-                    rows.append(summary_row(content := read_json(path), path))
-                    joints += joint_rows(content, path)
+                with suppress(*NOT_A_RESULT):
+                    if (content := read_json(path)).get("superseded"):
+                        continue
+                    if self._supersedes(path, content):
+                        mark_superseded(path, content)
+                    else:
+                        rows.append(summary_row(content, path))
+                        joints += joint_rows(content, path)
             rows += self._refusals
             if joints or self.joints_path.exists():
                 write_csv(self.joints_path, JOINT_COLUMNS, joints)
@@ -137,6 +146,14 @@ class ResultFolder:
             for leftover in self._leftovers:  # of a run that was killed as it wrote
                 with suppress(OSError):
                     leftover.unlink()
+
+    def _supersedes(self, path: Path, content: dict[str, Any]) -> bool:
+        """Whether this run found the result's X-ray changed, or did its very job under another name."""
+        if not (content.get("stamp") and self._is_free(path)):
+            return False
+        stamp = Stamp(**content["stamp"])
+        has_changed = self._contents.get(stamp.file, stamp.content) != stamp.content
+        return has_changed or (stamp.inputs, stamp.image, content.get("bone")) in self._written
 
     def _is_free(self, path: Path) -> bool:
         return name_key(path.name) not in self._taken and identity(path) not in self._inputs
@@ -148,11 +165,11 @@ class ResultFolder:
     def _earlier(self) -> dict[str, list[tuple[ResultPaths, Stamp]]]:
         earlier = defaultdict(list)
         for path in self._json_files():
-            with suppress(*_NOT_A_RESULT):
+            with suppress(*NOT_A_RESULT):
                 content = read_json(path)
                 stamp = Stamp(**content["stamp"])
                 paths = ResultPaths(path, path.with_suffix(".tfm"), path.with_name(content["overlay"]))
-                if all(map(identity, paths)):
+                if all(map(identity, paths)) and not content.keys() & {"superseded", "set_aside"}:
                     earlier[stamp.inputs].append((paths, stamp._replace(results=int(stamp.results))))
         return earlier
 
@@ -161,17 +178,3 @@ def _variants(name: str, mark: str) -> Iterator[str]:
     yield name
     for number in count(1):
         yield f"{name}{mark}{number}"
-
-
-def _gives_way(json_path: Path, tfm_path: Path, stamp: Stamp | None) -> bool:
-    """Only this X-ray's own result does, whole or as a killed run left it. Other files are the user's."""
-    try:
-        content = read_json(json_path)
-        earlier = content.get("stamp")
-        is_result = "verdict" in content and "projection" in content
-        return is_result and not (stamp and earlier and earlier["image"] != stamp.image)
-    except _NOT_A_RESULT:
-        if identity(json_path) or identity(tfm_path):
-            # The overlay lands first, so ours never stand without one.
-            return is_overlay(json_path.with_suffix(".png"))
-        return True

@@ -10,10 +10,12 @@ from xraypose.errors import InputError
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.rigs import facing_their_crossing
 from xraypose.geometry.volume import Volume
-from xraypose.io.camera_files import read_camera
+from xraypose.io.camera_files import read_camera, result_in
 from xraypose.io.files import blaming
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result
+
+_SCALE = {"sdd", "pixel_spacing"}
 
 
 def camera_for(radiograph: Radiograph, path: Path, ct: Volume) -> Camera:
@@ -25,9 +27,16 @@ def camera_for(radiograph: Radiograph, path: Path, ct: Volume) -> Camera:
     return camera
 
 
-def completed_by(radiograph: Radiograph, start: Camera) -> Radiograph:
-    """The geometry that neither the header nor the user gave comes from the starting camera."""
-    unknown = radiograph.assumed
+def assumed_in(path: Path) -> set[str]:
+    """If the camera is a result, the geometry that it only assumed or fitted. That is no calibration."""
+    assumed = result_in(path).get("assumed")
+    return {*_SCALE, "principal_point"} & set(assumed if isinstance(assumed, dict) else ())
+
+
+def completed_by(radiograph: Radiograph, start: Camera, its_guesses: set[str]) -> Radiograph:
+    """The geometry that neither the header nor the user gave comes from the starting camera, if it knew."""
+    # Either of the two leaves the focal length in doubt.
+    unknown = radiograph.assumed.keys() - its_guesses - (_SCALE if its_guesses & _SCALE else set())
     if _borrows_detector(start, radiograph):
         return radiograph
     focal_lengths = np.abs(np.diag(start.intrinsics)[:2])

@@ -38,9 +38,13 @@ class Ledger:
         self.on_image = on_image
         self._stamper = Stamper(out_dir)
         self._ct_names = names_of(job.ct for job in jobs)
+        self._given_names = {job.name for job in jobs}
 
     def keep_earlier(self, job: Job) -> bool:
-        earlier = self.folder.finished(self._stamper.stamp(job))
+        # A name that xraypose chose depends on the other X-rays of the call, so it does not count.
+        is_named = job.name in self._given_names and not job.other_xrays
+        name = frame_name(job.name, job.frame) if is_named else None
+        earlier = self.folder.finished(self._stamper.stamp(job), name)
         try:
             results = [read_result(files.json) for files, _ in earlier]
         except InputError:
@@ -54,6 +58,7 @@ class Ledger:
     def refuse(self, xray: Path, frame: int | None, error: FileError, ct: Path | None = None) -> None:
         is_own = Path(error.path).absolute() == xray.absolute()
         cause = error.cause if is_own else f"{Path(error.path).name}: {error.cause}"
+        self.folder.note_content(self._stamper.image(xray, None), self._stamper.content(xray))
         self.folder.note_refusal(xray.name, frame, self._ct_names.get(ct or Path()), cause)
         line = FileError(xray, error.cause if is_own else str(error))
         self.on_image(Outcome(xray, frame, error=f"{line}{'' if frame is None else f' (frame {frame})'}"))
@@ -62,7 +67,6 @@ class Ledger:
         return run_with_progress(lambda _: self._write(job, answers), tick)
 
     def _write(self, job: Job, answers: list[Answer]) -> list[Outcome]:
-        stamp = self._stamper.stamp(job)._replace(results=len(answers))
         outcomes = []
         for view, suffix, result, overlay, more in answers:
             xray, name = job.xrays[view], (job.name, *job.other_names)[view]
@@ -73,7 +77,7 @@ class Ledger:
                 image=xray.name,
                 frame=job.frame,
                 ct=self._ct_names[job.ct],
-                stamp=stamp._replace(image=self._stamper.image(xray, job.frame)),
+                stamp=self._stamper.of_result(job, xray)._replace(results=len(answers)),
                 more=more,
             )
             outcomes.append(Outcome(xray, job.frame, result, files))

@@ -12,6 +12,7 @@ from xraypose.errors import InputError
 from xraypose.estimate.bones import joints, with_shares
 from xraypose.estimate.classify.classifier import Classifier
 from xraypose.estimate.cohort.camera_inputs import (
+    assumed_in,
     calibrations_for,
     camera_for,
     completed_by,
@@ -82,7 +83,10 @@ class Solver:
             else:
                 found = _results(job, batch, radiographs, cameras, subject.ct, part)
             if cameras:
-                guesses = list(map(guessed_in, cameras, radiographs))
+                guesses = [
+                    sorted({*guessed_in(camera, radiograph), *assumed_in(path)})
+                    for camera, radiograph, path in zip(cameras, radiographs, job.cameras, strict=True)
+                ]
                 found = {bone: list(map(with_guesses, each, guesses)) for bone, each in found.items()}
             for bone, results in found.items():
                 in_first_view[bone] = results[0]
@@ -141,7 +145,7 @@ def _results(
         if job.start:
             start = camera_for(radiograph, job.start, ct)
             with blaming(job.start):
-                completed = completed_by(radiograph, start)
+                completed = completed_by(radiograph, start, assumed_in(job.start))
             return [estimator.refine(completed, start, part)]
         if job.points:
             return [estimator.estimate_from_points(radiograph, *_split_points(job, radiograph, ct), part)]

@@ -3,13 +3,14 @@
 import os
 from dataclasses import replace
 from functools import cache
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from pathlib import Path
 
 from xraypose.estimate.job import Job
+from xraypose.io.companions import companions_of
 from xraypose.io.dicom_file import is_dicom
 from xraypose.io.dicom_series import files_under
-from xraypose.io.result_folder import Stamp
+from xraypose.io.earlier_results import Stamp
 
 
 def _digest(*values: object) -> str:
@@ -21,12 +22,21 @@ class Stamper:
 
     def __init__(self, out_dir: Path) -> None:
         self._out_dir = out_dir.resolve()
-        self._state = cache(self._state_of)
+        self._state, self.content = cache(self._state_of), cache(_content_of)
 
     def stamp(self, job: Job) -> Stamp:
         unnamed = replace(job, name="", other_names=(), track=True, run="yes" * bool(job.run))
         fields = vars(unnamed.with_paths(self._state)) | {"geometry": sorted(job.geometry.items())}
         return Stamp(image=self.image(job.xray, job.frame), inputs=_digest(fields))
+
+    def of_result(self, job: Job, xray: Path) -> Stamp:
+        """The job's stamp, and what tells this result from others of the same X-ray."""
+        return self.stamp(job)._replace(
+            image=self.image(xray, job.frame),
+            ct=_digest(self._place(job.ct), job.series),
+            file=self.image(xray, None),
+            content=self.content(xray),
+        )
 
     def image(self, xray: Path, frame: int | None) -> str:
         return _digest(self._place(xray), frame)
@@ -38,8 +48,28 @@ class Stamper:
     def _state_of(self, path: Path) -> str:
         """Of a folder, only the DICOM files count: the results may be in it too."""
         try:
-            files = [each for each in files_under(path) if is_dicom(each)] if path.is_dir() else [path]
+            files = (
+                [each for each in files_under(path) if is_dicom(each)]
+                if path.is_dir()
+                else _with_companions(path)
+            )
             states = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
         except OSError:  # reading it will say why
             states = []
         return _digest(self._place(path), states)
+
+
+def _with_companions(path: Path) -> list[Path]:
+    return [path, *companions_of(path)]
+
+
+def _content_of(path: Path) -> str:
+    """Empty if it cannot be read."""
+    digests = []
+    try:
+        for each in _with_companions(path) if path.is_file() else ():
+            with each.open("rb") as file:
+                digests.append(file_digest(file, sha256).digest())
+    except OSError:
+        return ""
+    return _digest(digests) if digests else ""
