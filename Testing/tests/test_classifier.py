@@ -240,6 +240,10 @@ def test_the_summary_has_one_row_for_each_image_and_names_the_model(classifier, 
     assert f"sha256 {model}".encode() in classifier.path.read_bytes()
     (films / "ap.png").write_bytes(b"\x89PNG nothing more")
     assert rows("ap.png") == [("ap.png", "refused", "")]
+    picture = Image.open(films / "lateral.png")
+    for count in (3, 2):
+        picture.save(films / "run.tif", save_all=True, append_images=[picture.copy()] * (count - 1))
+        assert rows("run.tif") == [("run.tif", "reliable", model)] * count
 
 
 def test_a_film_that_looks_opposite_to_its_header_is_not_reliable(classifier, views):

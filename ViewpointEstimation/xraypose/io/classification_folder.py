@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from xraypose.io.classification import Classification, classification_to_json
+from xraypose.io.earlier_results import mark_superseded
 from xraypose.io.files import FileError, check_folder, make_folder, replacing
 from xraypose.io.result_files import json_text, read_json
 from xraypose.io.result_names import name_key
@@ -24,23 +25,33 @@ class ClassificationFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.summary_path = path, path / "summary.csv"
         self._written: set[str] = set()
-        self._refusals: dict[str, dict[str, Any]] = {}
+        self._files: set[str] = set()
+        self._refusals: list[dict[str, Any]] = []
         check_folder(path)
         check_own_csv(self.summary_path, _COLUMNS[:6], "classify")
 
-    def write(self, name: str, result: Classification, *, image: str, frame: int | None, origin: str) -> Path:
-        """`image` is the X-ray's name, and `origin` tells it from others of that name."""
+    def write(
+        self, name: str, result: Classification, *, image: str, frame: int | None, origin: str, file: str
+    ) -> Path:
+        """`image` is the X-ray's name, and `file` and `origin` are digests of where it and the frame are."""
         make_folder(self.path)
         paths = (self.path / f"{stem}.json" for stem in chain([name], (f"{name}-{n}" for n in count(1))))
         path = next(each for each in paths if self._is_free(each, origin))
-        content = classification_to_json(result) | {"image": image, "frame": frame, "origin": origin}
+        content = classification_to_json(result) | {
+            "image": image,
+            "frame": frame,
+            "origin": origin,
+            "file": file,
+        }
         with replacing(path) as scratch:
             scratch.write_text(json_text(content), encoding="ascii")
         self._written.add(name_key(path.name))
+        self._files.add(file)
         return path
 
-    def note_refusal(self, cause: str, *, image: str, frame: int | None, origin: str) -> None:
-        self._refusals[origin] = {"image": image, "frame": frame, "verdict": "refused", "reason": cause}
+    def note_refusal(self, cause: str, *, image: str, frame: int | None, file: str) -> None:
+        self._refusals.append({"image": image, "frame": frame, "verdict": "refused", "reason": cause})
+        self._files.add(file)
 
     def write_summary(self) -> None:
         """What this run refused, and every other image's classification in the folder, from any run.
@@ -49,8 +60,7 @@ class ClassificationFolder:
         """
         if self._written or len(self._refusals) > 1 or self.summary_path.exists():
             make_folder(self.path)
-            rows = [row for row in self._rows() if str(row.get("origin")) not in self._refusals]
-            write_csv(self.summary_path, _COLUMNS, [*rows, *self._refusals.values()])
+            write_csv(self.summary_path, _COLUMNS, [*self._rows(), *self._refusals])
 
     def _is_free(self, path: Path, origin: str) -> bool:
         with suppress(FileError):
@@ -64,4 +74,9 @@ class ClassificationFolder:
             with suppress(FileError, KeyError, AttributeError):  # other JSON files
                 content = read_json(path)
                 angles = {f"{name}_angle": value for name, value in content["c_arm_angles"].items()}
-                yield content | angles | {"result": path.name, "familiarity": content["familiarity"]}
+                row = content | angles | {"result": path.name, "familiarity": content["familiarity"]}
+                # Every frame of a file is done each time, so one that was not written again is gone.
+                if str(content.get("file")) in self._files and name_key(path.name) not in self._written:
+                    mark_superseded(path, content)
+                elif not content.get("superseded"):
+                    yield row

@@ -77,13 +77,16 @@ def classify_files(
     names = dict(zip(xrays, result_names(xrays), strict=True))
     try:
         for each in classify_each(classifier, xrays, geometry, progress):
-            origin = stamper.image(each.path, each.frame)
+            about: dict[str, Any] = {
+                "image": each.path.name,
+                "frame": each.frame,
+                "file": stamper.image(each.path, None),
+            }
             if each.result:
-                name = frame_name(names[each.path], each.frame)
-                file = folder.write(name, each.result, image=each.path.name, frame=each.frame, origin=origin)
-                on_image(replace(each, file=file))
+                name, origin = frame_name(names[each.path], each.frame), stamper.image(each.path, each.frame)
+                on_image(replace(each, file=folder.write(name, each.result, origin=origin, **about)))
             elif each.error:
-                folder.note_refusal(each.error.cause, image=each.path.name, frame=each.frame, origin=origin)
+                folder.note_refusal(each.error.cause, **about)
                 on_image(each)
     finally:
         folder.write_summary()
