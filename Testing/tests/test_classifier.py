@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation
 from classifier_trials import answers, drr_trials, either_side, film_trials, mirrored, other_anatomy
 from xraypose import Camera, Classifier, Estimator, InputError, Radiograph, Simulator, read_ct
 from xraypose.cli import main
+from xraypose.estimate.classify.batch import classify_files
 from xraypose.estimate.classify.convention import leaning_to_ap
 from xraypose.estimate.classify.modes import OPPOSITE
 from xraypose.geometry.metrics import geodesic_degrees
@@ -244,6 +245,9 @@ def test_the_summary_has_one_row_for_each_image_and_names_the_model(classifier, 
     for count in (3, 2):
         picture.save(films / "run.tif", save_all=True, append_images=[picture.copy()] * (count - 1))
         assert rows("run.tif") == [("run.tif", "reliable", model)] * count
+    with pytest.raises(ZeroDivisionError):
+        classify_files(classifier, [films / "run.tif"], tmp_path / "out", on_image=lambda _: 1 / 0)
+    assert rows("mistyped.png") == [("run.tif", "reliable", model)] * 2
 
 
 def test_a_film_that_looks_opposite_to_its_header_is_not_reliable(classifier, views):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from PIL import Image
-from test_cohorts import VOXELS, ct, estimate, here, solved, summary, xray  # noqa: F401 (fixtures)
+from test_cohorts import VOXELS, ct, estimate, here, made, solved, summary, xray  # noqa: F401 (fixtures)
 
 import xraypose
 from xraypose.cli import main
@@ -66,8 +66,52 @@ def test_the_result_of_another_ct_is_set_aside_whole():
         f"{stem}.{suffix}" for stem in ("a", "a.earlier1") for suffix in ("json", "tfm", "png")
     }
     assert result("a.earlier1")["overlay"] == "a.earlier1.png"
-    estimate("pre.nii", "a.png")
+    for name in ("pre", "post", "pre"):
+        estimate(f"{name}.nii", "a.png", "--sdd", "1200")
     assert summary("result", "ct") == [("a.earlier2.json", "post"), ("a.json", "pre")]
+    assert len(list(Path("out").glob("a.*"))) == 6
+
+
+def test_a_ct_that_was_moved_is_the_same_ct():
+    ct("ct.nii")
+    xray("a.png", 90)
+    estimate("ct.nii", "a.png")
+    estimate(str(Path("ct.nii").rename(made("cts/ct.nii"))), "a.png")
+    assert summary("result") == [("a.json",)]
+
+
+def test_names_that_are_swapped_in_a_table_go_to_the_right_xrays():
+    ct("ct.nii")
+    xray("a.png", 80)
+    xray("b.png", 90)
+    for first, second in ("12", "21"):
+        Path("pairs.csv").write_text(f"ct,xray,result\nct.nii,a.png,S{first}\nct.nii,b.png,S{second}")
+        estimate("pairs.csv")
+    assert summary("result", "image") == [("S1.json", "b.png"), ("S2.json", "a.png")]
+
+
+def test_render_and_evaluate_spare_what_they_did_not_write(capsys):
+    ct("ct.nii")
+    xray("a.png", 90)
+    estimate("ct.nii", "a.png")
+    Path("out/cases.csv").write_text("case,ct\n")
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+    assert main(["render", "ct.nii", "--view", "AP", "--out", "out/a.png"]) == 1
+    assert main(["render", "ct.nii", "--view", "AP", "--out", "b.png", "--camera-out", "out/a.json"]) == 1
+    assert main(["evaluate", "ct.nii", "--out", "out"]) == 1
+    assert capsys.readouterr().err.count("write somewhere else") == 3
+    assert before == {path: path.read_bytes() for path in Path("out").iterdir()}
+
+
+def test_export_tells_one_patients_files_from_anothers_of_the_same_name(capsys):
+    for patient, number in (("p1", 80), ("p10", 90)):
+        ct(f"s/{patient}/ct.nii")
+        xray(f"s/{patient}/ap.png", number)
+    estimate("s")
+    for patient, notes in (("p1", 0), ("p10", 2)):
+        given = ["--ct", f"s/{patient}/ct.nii", "--xray", f"s/{patient}/ap.png"]
+        main(["export", "out/p1_ap.json", "--to", "itk", "--out", "exports", *given])
+        assert capsys.readouterr().err.count("it was found with") == notes
 
 
 def test_the_result_of_another_bone_is_set_aside():

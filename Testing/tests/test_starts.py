@@ -22,20 +22,14 @@ def film(ct, camera):
     return Simulator(ct).simulate(camera, np.random.default_rng(0))
 
 
-def test_a_distance_that_the_start_only_fitted_is_fitted_again(sample_ct, tmp_path):
+@pytest.mark.parametrize("options", [[], ["--pixel-spacing", 1.35]])
+def test_a_distance_that_the_start_only_fitted_is_fitted_again(sample_ct, tmp_path, options):
     truth = view(sample_ct, 1020)
     Image.fromarray((film(sample_ct, truth) * 65535).astype(np.uint16)).save(tmp_path / "next.png")
     guesses = {"sdd": 1100, "principal_point": [159.5, 139.5]}
     start = camera_to_json(view(sample_ct, 1100)) | {"verdict": "reliable", "assumed": guesses}
     (tmp_path / "start.json").write_text(json.dumps(start))
-    call = [
-        SAMPLE_CT_PATH,
-        tmp_path / "next.png",
-        "--pixel-spacing",
-        1.35,
-        "--start",
-        tmp_path / "start.json",
-    ]
+    call = [SAMPLE_CT_PATH, tmp_path / "next.png", *options, "--start", tmp_path / "start.json"]
     assert main(map(str, ["estimate", *call, "--out", tmp_path / "out"])) == 0
     result = read_result(tmp_path / "out" / "next.json")
     assert (result.assumed.keys(), result.estimated) == (guesses.keys(), ("sdd",))

@@ -11,7 +11,7 @@ from slicer_host import cases, nodes
 from slicer_host.scene import open_scene, save_scene
 from ViewpointEstimationLib.logic.Logic import Logic
 from ViewpointEstimationLib.logic.RadiographSource import browserOf
-from xraypose import Estimator, Radiograph, Result
+from xraypose import Estimator, InputError, Radiograph, Result
 from xraypose.estimate.tracker import Tracker
 
 pytestmark = pytest.mark.full
@@ -120,3 +120,30 @@ def test_each_frame_of_a_run_keeps_its_own_geometry(logic, monkeypatch, tmp_path
     logic.draw()
     last = logic.radiographs.radiograph(logic.parameters.radiograph)
     assert (last.sdd, last.pixel_spacing, logic.doubt) == (*geometries[3], "")
+
+
+def test_refining_one_frame_does_not_discard_a_run_whose_ct_has_changed(logic, monkeypatch):
+    monkeypatch.setattr(Tracker, "follow", lambda *_: [answer_of(cases.view(0))])
+    cases.select(logic)
+    logic.parameters.radiograph = slicer.util.addVolumeFromArray(np.stack([np.eye(280, 300)] * 3))
+    logic.track()
+    flip(logic.parameters.ct)
+    assert logic.doubt == "The CT has changed. Track the run again."
+    with pytest.raises(InputError, match="track the run again"):
+        logic.refine()
+    assert len(logic.solution) == 3
+
+
+def test_an_edited_xray_is_not_handed_over_as_it_was(estimated):
+    flip(estimated.parameters.radiograph)
+    with pytest.raises(InputError, match="has changed"):
+        estimated.registrationInputs()
+
+
+def test_points_of_one_xray_are_not_used_on_the_next(panel):
+    logic = panel.logic
+    logic.loadSample()
+    logic.points.place("xrayPoints")
+    logic.parameters.radiograph = logic.radiographs.add(Radiograph(np.eye(32)), "next")
+    with pytest.raises(InputError, match="marked on another X-ray"):
+        logic.estimateFromPoints()

@@ -264,13 +264,16 @@ def test_a_run_that_another_is_training_is_not_offered(training, torch_python, t
     assert other.run.folder == training.run.folder
 
 
-def test_an_unfinished_run_gives_way_only_to_one_that_has_begun(training, left_run, tmp_path):
+def test_an_unfinished_run_gives_way_only_to_one_that_learns(training, left_run, torch_python, tmp_path):
     training.findUnfinished(tmp_path)
-    with pytest.raises(InputError, match="mistyped"):
-        training.start([SAMPLE_CT_PATH], tmp_path, python=str(tmp_path / "mistyped"), replace=True)
-    assert list(tmp_path.iterdir()) == [left_run]
     training.start([SAMPLE_CT_PATH], tmp_path, replace=True)
-    assert list(tmp_path.iterdir()) == [training.run.folder] != [left_run]
+    training.wait()
+    assert "training needs torch" in training.run.problem
+    assert list(tmp_path.iterdir()) == [left_run]
+    training.findUnfinished(tmp_path)
+    options = (*SelfTest.TINY, "--steps", "1")
+    training.start([SAMPLE_CT_PATH], tmp_path, python=torch_python, options=options, replace=True)
+    assert [training.wait()] == list(tmp_path.iterdir())
 
 
 def test_discarding_a_run_brings_up_the_one_before(training, left_run, tmp_path):

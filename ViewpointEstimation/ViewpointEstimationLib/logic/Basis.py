@@ -62,7 +62,7 @@ class Basis:
         parent = ParentTransform(volume, self._outputs)
         if parent.isLinear:
             return []
-        places = _PROBES * (np.array(volume.GetImageData().GetDimensions()) - 1)
+        places = _PROBES * (np.array(voxelsOf(volume).shape[2::-1]) - 1)
         return parent.moved(transform_points(parentFromIjk(volume), places)).ravel().tolist()
 
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from ViewpointEstimationLib.logic.CtInput import CtInput
 from ViewpointEstimationLib.logic.Images import flatFromIjk, rasFromPixel, setPicture, voxelsOf
 from ViewpointEstimationLib.logic.Outputs import Outputs
 from ViewpointEstimationLib.logic.Parameters import Parameters
 from ViewpointEstimationLib.logic.Pose import Pose
 from xraypose.geometry.camera import Camera
+from xraypose.render.cone import Renderer
 
 # ITK's smoothing needs four slices. Thick ones keep the pair overlapping while an optimiser tries a tilt.
 _SLICES, _SLICE_MM = 5, 10.0
@@ -22,13 +22,15 @@ _PIXEL_FROM_SLAB = np.array(
 )
 
 
-def registrationInputs(parameters: Parameters, outputs: Outputs, ct: CtInput, pose: Pose) -> dict[str, Any]:
+def registrationInputs(
+    parameters: Parameters, outputs: Outputs, renderer: Renderer, pose: Pose
+) -> dict[str, Any]:
     """Make the pair, and return the parameters of General Registration (BRAINS) for it.
 
     Neither volume has a parent transform, because not every tool applies one.
     """
     camera = pose.camera
-    drr = ct.estimator(parameters.resultCt).renderer.render(camera)
+    drr = renderer.render(camera)
     pair = {
         "fixed": (drr, rasFromPixel(camera)),
         "moving": (voxelsOf(outputs["xray"])[0], flatFromIjk(camera.pixel_spacing)),

@@ -72,7 +72,9 @@ class LiveDrr:
     def keep(self) -> Node:
         """The present view as a new volume, which later drags leave alone and which can serve as an X-ray."""
         camera = self.cArm.camera
-        radiograph = Radiograph(self._render(camera), camera.pixel_spacing, camera.sdd, self._parameters.sod)
+        radiograph = Radiograph(self._render(camera), camera.pixel_spacing)
+        if self._parameters.method == "cone":  # parallel rays have no source
+            radiograph = radiograph.with_geometry(sdd=camera.sdd, sod=self._parameters.sod)
         return self._radiographs.add(radiograph, "Kept DRR")
 
     def save(self, path: str | Path) -> None:

@@ -74,7 +74,8 @@ class Logic(Work):
         if self.parameters.radiograph is not None and self.radiographHasChanged:
             return "The X-ray or its geometry has changed. Estimate again, or Refine."
         if changed := self.solution.changedInput:
-            return f"{changed} has changed. Estimate again, or Refine."
+            advice = "Track the run again." if self.parameters.resultIsRun else "Estimate again, or Refine."
+            return f"{changed} has changed. {advice}"
         return "This is one of the other poses, not the answer." if self.parameters.candidate else ""
 
     def loadCt(
@@ -167,6 +168,8 @@ class Logic(Work):
         self, xrayPoints: Node = None, ctPoints: Node = None, progress: Progress = ignore_progress
     ) -> Result:
         """Start from two markups nodes whose points match in order; by default, those of `points.place`."""
+        if xrayPoints is None and self.parameters.markedRadiograph not in (None, self.parameters.radiograph):
+            raise InputError("the points were marked on another X-ray; press Mark the X-ray and move them")
         lists = xrayPoints or self.outputs["xrayPoints"], ctPoints or self.outputs["ctPoints"]
 
         def solve(estimator: Estimator, radiograph: Radiograph, report: Progress) -> Result:
@@ -219,7 +222,11 @@ class Logic(Work):
 
     def registrationInputs(self) -> dict[str, Any]:
         """Make the fixed and moving volumes, and return the parameters of General Registration (BRAINS)."""
-        return registrationInputs(self.parameters, self.outputs, self._ct, self.pose)
+        if self.parameters.radiograph is not None and self.radiographHasChanged:
+            raise InputError("the X-ray or its geometry has changed; estimate again, or Refine")
+        return registrationInputs(
+            self.parameters, self.outputs, self._poseNodes.renderer(hurry=False), self.pose
+        )
 
     def draw(self, coarse: bool = False) -> None:
         """Bring the output nodes and the views up to date. That costs little if they already are."""
@@ -264,6 +271,10 @@ class Logic(Work):
     def _fromStart(
         self, solve: Callable[[Estimator, Radiograph, Progress], Result], progress: Progress
     ) -> Result:
+        solution, parameters = self.solution, self.parameters
+        isOfTheRun = parameters.resultIsRun and self.pose.result and parameters.radiograph in solution.views
+        if isOfTheRun and solution.changedInput:
+            raise InputError(f"{solution.changedInput} has changed for every frame, so track the run again")
         with self._solving(progress) as solver:
             solver.fromStart(solve)
             if self.parameters.resultIsRun:

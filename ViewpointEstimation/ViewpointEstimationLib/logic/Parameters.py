@@ -50,6 +50,7 @@ class Parameters:
     region = Reference()
     showBones = Setting(True)
     showsPoints = Setting(False)
+    markedRadiograph = Reference()
 
     model = Setting("")
     showSphere = Setting(True)

@@ -47,6 +47,8 @@ class Points:
         if not self._parameters.showsPoints:
             _showCt(self._parameters.ct)
         self._parameters.live, self._parameters.showsPoints = False, True
+        if role == "xrayPoints":
+            self._parameters.markedRadiograph = self._parameters.radiograph
         node, find = self._outputs.make(role), slicer.mrmlScene.GetSingletonNode
         node.SetControlPointLabelFormat("%d")
         node.CreateDefaultDisplayNodes()
@@ -66,6 +68,7 @@ class Points:
 
     def clear(self) -> None:
         self.hide()
+        self._parameters.markedRadiograph = None
         for role in POINT_ROLES:
             self._outputs.remove(role)
 

@@ -51,7 +51,7 @@ class PoseNodes:
         if not withPictures:
             self._pictures.forget()
             return
-        renderer = self._renderer(hurry=coarse)
+        renderer = self.renderer(hurry=coarse)
         if self._pictures.isDue((renderer, *pose, parameters.overlay), coarse):
             camera = coarseCamera(camera) if coarse else camera
             drr = DrrEngine(renderer).render(camera, coarse=coarse)
@@ -59,7 +59,7 @@ class PoseNodes:
             if parameters.overlay in ("edges", "checkerboard"):
                 drawOverlay(outputs.make("overlay"), parameters.overlay, drr, camera, parent, parentFromRas)
 
-    def _renderer(self, *, hurry: bool) -> Renderer:
+    def renderer(self, *, hurry: bool) -> Renderer:
         """Of the shown bone alone, while that is still to be had."""
         whole, region = (
             self._ct.estimator(self._parameters.resultCt, hurry=hurry),

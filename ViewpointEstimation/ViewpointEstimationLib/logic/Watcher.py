@@ -54,11 +54,13 @@ class Watcher:
     def _wanted(self) -> set[tuple[Node, int]]:
         parameters, outputs = self._parameters, self._outputs
         follows = parameters.live and parameters.followsViewCamera
+        count = 0 if parameters.resultIsRun else parameters.resultImageCount
+        views = (parameters.node.GetNodeReference(f"resultView{view}") for view in range(count))
         events = [
             (slicer.mrmlScene, _SCENE_EVENTS),
             (parameters.node, [_MODIFIED]),
             (viewCamera() if follows else None, [_MODIFIED]),
-            *((node, _VOLUME_EVENTS) for node in (parameters.ct, parameters.radiograph)),
+            *((node, _VOLUME_EVENTS) for node in (parameters.ct, parameters.radiograph, *views)),
             (parameters.resultRegion, [_MODIFIED, _MOVED]),
             *((outputs[role], [_MOVED]) for role in ("cArm", "radiographToCt", "ctToRadiograph")),
             *((outputs[role], _POINT_EVENTS) for role in ("xrayPoints", "ctPoints")),

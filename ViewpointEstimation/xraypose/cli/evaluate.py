@@ -73,12 +73,13 @@ def run(arguments: Namespace) -> int:
     from xraypose.estimate.evaluation import summarise
     from xraypose.io.files import make_folder, printable
     from xraypose.io.result_names import result_names
-    from xraypose.io.tables import write_csv
+    from xraypose.io.tables import check_own_csv, write_csv
 
     if arguments.field and arguments.field[0] > arguments.field[1]:
         raise UsageError("--field takes the lower number first")
     make_folder(arguments.out)
     table, plot = arguments.out / "cases.csv", arguments.out / "accuracy.png"
+    check_own_csv(table, ("ct", "case", "kind"), "evaluate")
     scores: list[Score] = []
     rows: list[dict[str, Any]] = []
     status = 0
@@ -122,7 +123,7 @@ def _in_words(title: str, summary: "Summary") -> str:
         f"  Within 30 degrees             {summary.within_30_degrees:.1%}\n"
         f"  Median projected error        {summary.median_projected_error:.2f} mm on the detector\n"
         f"  Median 3D error               {summary.median_spatial_error:.2f} mm\n"
-        f"  Within 2 mm and 2 degrees     {summary.within_2_mm_and_2_degrees:.1%}\n"
+        f"  Within 2 mm and 2 degrees     {summary.within_2_mm_and_2_degrees:.1%} by the projected error\n"
         f"  Called reliable               {summary.reliable:.1%} ({summary.reliable_but_wrong} wrong)\n"
         f"  Median time                   {summary.median_seconds:.1f} s"
     )

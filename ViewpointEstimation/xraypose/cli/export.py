@@ -81,10 +81,11 @@ def run(arguments: Namespace) -> int:
 
 def _about(camera_path: Path, xray_path: Path | None, ct_path: Path | None) -> tuple[Any, list[str]]:
     """The X-ray, in the frame and the polarity that a result speaks of, and notes on what is doubtful."""
-    from xraypose.io.camera_files import result_in
+    from xraypose.estimate.cohort.stamps import content_of
+    from xraypose.io.earlier_results import result_in
     from xraypose.io.files import printable
     from xraypose.io.radiograph_file import read_radiograph
-    from xraypose.io.result_names import result_names
+    from xraypose.io.result_names import could_be_named
 
     result = result_in(camera_path)
     radiograph = read_radiograph(xray_path, result.get("frame")) if xray_path else None
@@ -92,9 +93,15 @@ def _about(camera_path: Path, xray_path: Path | None, ct_path: Path | None) -> t
         radiograph = radiograph.with_geometry(pixels=radiograph.pixels.max() - radiograph.pixels)
     verdict = result.get("verdict")
     notes = [f"its verdict is {verdict}"] * (verdict in ("ambiguous", "failed"))
-    given = {"image": xray_path and xray_path.name, "ct": ct_path and result_names([ct_path])[0]}
-    for key, name in given.items():
-        # In a cohort, a CT's name may have its folder's in front.
-        if name and (own := result.get(key)) and not f"_{own}".endswith(f"_{name}"):
-            notes.append(f"it was found with {printable(str(own))}, not with {printable(name)}")
+    if result.get("superseded"):
+        notes.append("a later run superseded it")
+    stamp = result.get("stamp")
+    if (
+        xray_path
+        and isinstance(stamp, dict)
+        and stamp.get("content") not in (None, "", content_of(xray_path))
+    ):
+        notes.append(f"it was found with another X-ray file than {printable(xray_path)}")
+    if ct_path and (name := str(result.get("ct") or "")) and not could_be_named(ct_path, name):
+        notes.append(f"it was found with {printable(name)}, not with {printable(ct_path)}")
     return radiograph, notes

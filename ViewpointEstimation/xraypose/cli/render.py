@@ -122,6 +122,7 @@ def run(arguments: Namespace) -> int:
     from xraypose.io.camera_files import read_camera
     from xraypose.io.ct import read_ct
     from xraypose.io.drr_files import write_drr
+    from xraypose.io.earlier_results import check_no_result_is_replaced
     from xraypose.io.files import check_folder, check_not_input
     from xraypose.io.radiograph_file import read_radiograph
     from xraypose.io.result_files import write_camera
@@ -130,6 +131,7 @@ def run(arguments: Namespace) -> int:
     inputs = (arguments.ct, arguments.camera, arguments.xray)
     outputs = list(filter(None, (arguments.out, arguments.camera_out)))
     check_not_input(outputs, filter(None, inputs))
+    check_no_result_is_replaced(outputs)
     for path in outputs:
         check_folder(path.parent)
     detector = arguments.xray and read_radiograph(arguments.xray).unposed_camera()

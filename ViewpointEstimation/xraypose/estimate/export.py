@@ -11,8 +11,8 @@ import numpy as np
 from xraypose.errors import InputError
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import TISSUE_HU, Volume
-from xraypose.io.camera_files import result_in
-from xraypose.io.files import FileError, PathLike, check_not_input, identity, make_folder, replacing
+from xraypose.io.earlier_results import check_no_result_is_replaced
+from xraypose.io.files import PathLike, check_not_input, make_folder, replacing
 from xraypose.io.peers import autoscoper, dicom, diffdrr, itk, nanodrr, plastimatch, rtk, xreg
 from xraypose.io.peers.common import Export, Scene
 from xraypose.io.radiograph import Radiograph
@@ -72,21 +72,13 @@ def export_camera(
     paths = [Path(folder, name + suffix) for suffix in made.files]
     inputs = list(inputs)
     check_not_input(paths, inputs)
-    _check_not_of_a_result(paths, inputs)
+    check_no_result_is_replaced(paths, but_for=inputs)
     make_folder(Path(folder))
     with ExitStack() as together:
         for path, content in zip(paths, made.files.values(), strict=True):
             scratch = together.enter_context(replacing(path))
             scratch.write_bytes(content.encode() if isinstance(content, str) else content)
     return Exported(paths, _losses(camera, FORMATS[to], ct) + made.notes)
-
-
-def _check_not_of_a_result(paths: list[Path], inputs: list[PathLike]) -> None:
-    """A transform that was replaced would disagree with the JSON beside it."""
-    for path in paths:
-        result = path.with_suffix(".json")
-        if path.exists() and result_in(result) and identity(result) not in map(identity, inputs):
-            raise FileError(path, "this is part of another result; export into another folder")
 
 
 def _losses(camera: Camera, target: Format, ct: Volume | None) -> list[str]:

@@ -1,8 +1,6 @@
 """Reading a camera in our format or in another program's."""
 
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +8,6 @@ from xraypose.errors import InputError
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.volume import Volume
 from xraypose.io.dicom_file import is_dicom
-from xraypose.io.earlier_results import is_result
 from xraypose.io.files import PathLike, first_bytes, reading
 from xraypose.io.limits import MAX_CAMERA_FILE_BYTES
 from xraypose.io.peers import autoscoper, dicom, diffdrr, itk, nanodrr, plastimatch, rtk, xreg
@@ -26,14 +23,6 @@ def read_camera(path: PathLike, *, detector: Camera | None = None, ct: Volume | 
     """
     with reading(path), np.errstate(all="ignore"):
         return _camera_of(Context(Path(path), detector, ct))
-
-
-def result_in(path: PathLike) -> dict[str, Any]:
-    """The JSON of a result; empty for another program's camera, or any other file."""
-    with suppress(InputError):
-        if is_result(content := read_json(path)):
-            return content
-    return {}
 
 
 def _camera_of(context: Context) -> Camera:

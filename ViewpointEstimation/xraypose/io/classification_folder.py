@@ -46,19 +46,21 @@ class ClassificationFolder:
         with replacing(path) as scratch:
             scratch.write_text(json_text(content), encoding="ascii")
         self._written.add(name_key(path.name))
-        self._files.add(file)
         return path
 
-    def note_refusal(self, cause: str, *, image: str, frame: int | None, file: str) -> None:
+    def note_refusal(self, image: str, frame: int | None, cause: str) -> None:
         self._refusals.append({"image": image, "frame": frame, "verdict": "refused", "reason": cause})
+
+    def note_done(self, file: str) -> None:
+        """All of that file's frames were tried, so a result that was not written again no longer holds."""
         self._files.add(file)
 
     def write_summary(self) -> None:
         """What this run refused, and every other image's classification in the folder, from any run.
 
-        One refused image alone begins no table.
+        One refused image alone begins no table, and a mistyped name changes none.
         """
-        if self._written or len(self._refusals) > 1 or self.summary_path.exists():
+        if self._written or len(self._refusals) > 1 or (self._files and self.summary_path.exists()):
             make_folder(self.path)
             write_csv(self.summary_path, _COLUMNS, [*self._rows(), *self._refusals])
 
@@ -75,8 +77,8 @@ class ClassificationFolder:
                 content = read_json(path)
                 angles = {f"{name}_angle": value for name, value in content["c_arm_angles"].items()}
                 row = content | angles | {"result": path.name, "familiarity": content["familiarity"]}
-                # Every frame of a file is done each time, so one that was not written again is gone.
-                if str(content.get("file")) in self._files and name_key(path.name) not in self._written:
+                file = str(content.get("file", content.get("origin")))
+                if file in self._files and name_key(path.name) not in self._written:
                     mark_superseded(path, content)
                 elif not content.get("superseded"):
                     yield row

@@ -13,8 +13,10 @@ from xraypose.io.earlier_results import (
     NOT_A_RESULT,
     Stamp,
     gives_way,
+    is_substitute,
     mark_superseded,
-    set_aside_if_of_another,
+    remove_result,
+    set_aside_unless_substituted,
 )
 from xraypose.io.files import (
     SCRATCH_PREFIX,
@@ -50,7 +52,7 @@ class ResultFolder:
         self._taken: set[str] = set()
         self._refusals: list[dict[str, Any]] = []
         self._contents: dict[str, str] = {}
-        self._written: set[tuple[str, str, str | None]] = set()
+        self._written: dict[str, list[dict[str, Any]]] = defaultdict(list)
         check_folder(self.path)
         self._leftovers = list(self.path.glob(f"{SCRATCH_PREFIX}????????*"))
         pages = (self.path / f"{name}.html" for name in _variants("overlays", "-"))
@@ -71,27 +73,29 @@ class ResultFolder:
         ct: str | None = None,
         stamp: Stamp | None = None,
         more: Mapping[str, Any] | None = None,
+        name_is_given: bool = False,
     ) -> ResultPaths:
         """Write all of a result's files, or none.
 
         `overlay` is a PNG file, `image` and `ct` are names with no folder, and `more` has further JSON keys.
+        If the user gave the name, another X-ray's result makes way too.
         """
         make_folder(self.path)
         for stem in _variants(name, "-"):
             json_path, tfm_path = self.path / f"{stem}.json", self.path / f"{stem}.tfm"
-            if self._is_free(json_path) and self._is_free(tfm_path) and gives_way(json_path, tfm_path, stamp):
+            is_free = self._is_free(json_path) and self._is_free(tfm_path)
+            if is_free and gives_way(json_path, tfm_path, None if name_is_given else stamp):
                 break
+        about = {"image": image, "frame": frame, "ct": ct, **(more or {}), "stamp": stamp and stamp._asdict()}
         if stamp:
-            bone = (more or {}).get("bone")
-            set_aside_if_of_another(json_path, stamp, bone)
+            set_aside_unless_substituted(json_path, about)
             self.note_content(stamp.file, stamp.content)
         # A picture that is not an overlay is someone's X-ray, whether or not it is an input this time.
         pictures = (self.path / f"{each}.png" for each in _variants(stem, ".overlay"))
         png_path = next(
             each for each in pictures if self._is_free(each) and (not identity(each) or is_overlay(each))
         )
-        about = {"image": image, "frame": frame, "ct": ct, "overlay": png_path.name, **(more or {})}
-        content = result_to_json(result) | about | {"stamp": stamp and stamp._asdict()}
+        content = result_to_json(result) | {"overlay": png_path.name} | about
         # The JSON lands last, so that it vouches for the other two.
         with replacing(json_path) as json, replacing(tfm_path) as tfm, replacing(png_path) as png:
             json.write_text(json_text(content), encoding="ascii")
@@ -100,12 +104,12 @@ class ResultFolder:
         paths = ResultPaths(json_path, tfm_path, png_path)
         self.keep(paths)
         if stamp:
-            self._written.add((stamp.inputs, stamp.image, bone))
+            self._written[stamp.image].append({key: about.get(key) for key in ("stamp", "ct", "bone")})
         return paths
 
     def finished(self, stamp: Stamp, name: str | None = None) -> list[tuple[ResultPaths, Stamp]]:
         """The files of a job from an earlier run, if all of them are there, and under that `name`."""
-        own = re.compile(".*" if name is None else re.escape(name) + r"(\..*|-\d+)?", re.DOTALL)
+        own = re.compile(".*" if name is None else re.escape(name) + r"(\..*|-\d{1,3})?", re.DOTALL)
         found = [each for each in self._earlier.get(stamp.inputs, []) if own.fullmatch(each[0].json.stem)]
         return found if found and len(found) >= found[0][1].results else []
 
@@ -124,18 +128,14 @@ class ResultFolder:
     def write_summary(self) -> None:
         """The tables and the page: every result that still holds, from any run, and what this run refused.
 
-        One refused image alone begins no table.
+        One refused image alone begins no table, and a mistyped name changes none.
         """
-        if self._taken or len(self._refusals) > (0 if self.summary_path.exists() else 1):
+        if self._taken or len(self._refusals) > 1 or (self._contents and self.summary_path.exists()):
             make_folder(self.path)
             rows, joints = [], []
             for path in self._json_files():
                 with suppress(*NOT_A_RESULT):
-                    if (content := read_json(path)).get("superseded"):
-                        continue
-                    if self._supersedes(path, content):
-                        mark_superseded(path, content)
-                    else:
+                    if self._still_holds(path, content := read_json(path)):
                         rows.append(summary_row(content, path))
                         joints += joint_rows(content, path)
             rows += self._refusals
@@ -147,13 +147,19 @@ class ResultFolder:
                 with suppress(OSError):
                     leftover.unlink()
 
-    def _supersedes(self, path: Path, content: dict[str, Any]) -> bool:
-        """Whether this run found the result's X-ray changed, or did its very job under another name."""
-        if not (content.get("stamp") and self._is_free(path)):
-            return False
-        stamp = Stamp(**content["stamp"])
-        has_changed = self._contents.get(stamp.file, stamp.content) != stamp.content
-        return has_changed or (stamp.inputs, stamp.image, content.get("bone")) in self._written
+    def _still_holds(self, path: Path, content: dict[str, Any]) -> bool:
+        """If this run has shown that it does not, it is marked, or removed if it was set aside and redone."""
+        if content.get("stamp") and self._is_free(path):
+            stamp = Stamp(**content["stamp"])
+            substitutes = [new for new in self._written.get(stamp.image, ()) if is_substitute(new, content)]
+            if substitutes and content.get("set_aside"):
+                remove_result(path, content)
+                return False
+            has_changed = self._contents.get(stamp.file, stamp.content) != stamp.content
+            if has_changed or any(new["stamp"]["inputs"] == stamp.inputs for new in substitutes):
+                mark_superseded(path, content)
+                return False
+        return not content.get("superseded")
 
     def _is_free(self, path: Path) -> bool:
         return name_key(path.name) not in self._taken and identity(path) not in self._inputs

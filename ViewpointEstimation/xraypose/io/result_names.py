@@ -47,5 +47,12 @@ def result_names(paths: Sequence[Path]) -> list[str]:
     return [names[path] for path in paths]
 
 
+def could_be_named(path: Path, name: str) -> bool:
+    """Whether `result_names` gives it that name among some other paths."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100
+    endings = (without_suffix(path.name), path.name)
+    return any("_".join([*path.parent.parts, ending]).endswith(f"_{name}") for ending in endings)
+
+
 def frame_name(name: str, frame: int | None) -> str:
     return name if frame is None else f"{name}.frame{frame:04d}"

@@ -25,6 +25,7 @@ class Logic(Work):
     def __init__(self) -> None:
         super().__init__()
         self.run: Run | None = None
+        self._replaced: Run | None = None
 
     @property
     def isTraining(self) -> bool:
@@ -51,7 +52,7 @@ class Logic(Work):
     ) -> None:
         """Begin training on volume nodes, files and DICOM folders, and return. The model gets a new name in
         `folder`. With no `minutes`, it goes on until it stops improving. `options` are xraypose-train's.
-        With `replace`, the unfinished run is deleted once the new one has begun.
+        With `replace`, the unfinished run is deleted once the new one is learning.
         """
         self._checkIdle()
         replaced = self._unfinished() if replace else None
@@ -74,13 +75,12 @@ class Logic(Work):
             except BaseException:
                 run.discard()
                 raise
-        self.run = run
-        if replaced and replaced.canResume:
-            _delete(replaced)
+        self.run, self._replaced = run, replaced
 
     def findUnfinished(self, folder: str | Path) -> None:
         """Take up the newest run that was left in a folder, if there is one."""
         self._checkIdle()
+        self._replaced = None
         left = (Run(each) for each in sorted(_inFull(folder).glob(f"*{SUFFIX}"), reverse=True))
         self.run = next((run for run in left if run.canResume), None)
         if self.run:
@@ -102,6 +102,10 @@ class Logic(Work):
         if self.run and self.run.isRunning:
             self.run.poll()
             self._offerModel()
+            if self._replaced and self.run.events("start"):
+                replaced, self._replaced = self._replaced, None
+                if replaced.canResume:
+                    _delete(replaced)
 
     def wait(self, progress: Progress = ignore_progress) -> Path | None:
         """For scripts: poll until the worker ends. Returns the model, or None if `run` did not finish."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -76,18 +78,20 @@ def classify_files(
     xrays = distinct_xrays(xray_paths)
     names = dict(zip(xrays, result_names(xrays), strict=True))
     try:
-        for each in classify_each(classifier, xrays, geometry, progress):
-            about: dict[str, Any] = {
-                "image": each.path.name,
-                "frame": each.frame,
-                "file": stamper.image(each.path, None),
-            }
-            if each.result:
-                name, origin = frame_name(names[each.path], each.frame), stamper.image(each.path, each.frame)
-                on_image(replace(each, file=folder.write(name, each.result, origin=origin, **about)))
-            elif each.error:
-                folder.note_refusal(each.error.cause, **about)
-                on_image(each)
+        for path, frames in groupby(classify_each(classifier, xrays, geometry, progress), attrgetter("path")):
+            file = stamper.image(path, None)
+            for each in frames:
+                if each.result:
+                    name, origin = frame_name(names[path], each.frame), stamper.image(path, each.frame)
+                    json = folder.write(
+                        name, each.result, image=path.name, frame=each.frame, origin=origin, file=file
+                    )
+                    on_image(replace(each, file=json))
+                elif each.error:
+                    folder.note_refusal(path.name, each.frame, each.error.cause)
+                    on_image(each)
+            if path.exists():
+                folder.note_done(file)
     finally:
         folder.write_summary()
     return folder.summary_path

@@ -10,7 +10,8 @@ from xraypose.errors import InputError
 from xraypose.geometry.camera import Camera
 from xraypose.geometry.rigs import facing_their_crossing
 from xraypose.geometry.volume import Volume
-from xraypose.io.camera_files import read_camera, result_in
+from xraypose.io.camera_files import read_camera
+from xraypose.io.earlier_results import result_in
 from xraypose.io.files import blaming
 from xraypose.io.radiograph import Radiograph
 from xraypose.io.result import Result
@@ -35,19 +36,16 @@ def assumed_in(path: Path) -> set[str]:
 
 def completed_by(radiograph: Radiograph, start: Camera, its_guesses: set[str]) -> Radiograph:
     """The geometry that neither the header nor the user gave comes from the starting camera, if it knew."""
-    # Either of the two leaves the focal length in doubt.
-    unknown = radiograph.assumed.keys() - its_guesses - (_SCALE if its_guesses & _SCALE else set())
+    unknown = radiograph.assumed.keys() - its_guesses
     if _borrows_detector(start, radiograph):
         return radiograph
-    focal_lengths = np.abs(np.diag(start.intrinsics)[:2])
-    sdd = radiograph.sdd or start.sdd
-    if "sdd" in unknown and "pixel_spacing" not in unknown:
-        sdd = float(np.mean(focal_lengths * np.array(radiograph.pixel_spacing)))
-    offered = {
-        "sdd": sdd,
-        "pixel_spacing": tuple((sdd / focal_lengths).tolist()),
-        "principal_point": start.principal_point,
-    }
+    offered = {name: getattr(start, name) for name in (*_SCALE, "principal_point")}
+    if not its_guesses & _SCALE:  # its focal length is known, and must hold whichever of the two is given
+        focal_lengths = np.abs(np.diag(start.intrinsics)[:2])
+        sdd = radiograph.sdd or start.sdd
+        if "sdd" in unknown and "pixel_spacing" not in unknown:
+            sdd = float(np.mean(focal_lengths * np.array(radiograph.pixel_spacing)))
+        offered |= {"sdd": sdd, "pixel_spacing": tuple((sdd / focal_lengths).tolist())}
     return radiograph.with_geometry(**{name: value for name, value in offered.items() if name in unknown})
 
 

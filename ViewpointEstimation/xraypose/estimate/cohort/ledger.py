@@ -41,9 +41,7 @@ class Ledger:
         self._given_names = {job.name for job in jobs}
 
     def keep_earlier(self, job: Job) -> bool:
-        # A name that xraypose chose depends on the other X-rays of the call, so it does not count.
-        is_named = job.name in self._given_names and not job.other_xrays
-        name = frame_name(job.name, job.frame) if is_named else None
+        name = frame_name(job.name, job.frame) if self._is_named(job) else None
         earlier = self.folder.finished(self._stamper.stamp(job), name)
         try:
             results = [read_result(files.json) for files, _ in earlier]
@@ -77,8 +75,13 @@ class Ledger:
                 image=xray.name,
                 frame=job.frame,
                 ct=self._ct_names[job.ct],
-                stamp=self._stamper.of_result(job, xray)._replace(results=len(answers)),
+                stamp=self._stamper.of_result(job, xray, is_lone=not suffix)._replace(results=len(answers)),
                 more=more,
+                name_is_given=self._is_named(job),
             )
             outcomes.append(Outcome(xray, job.frame, result, files))
         return outcomes
+
+    def _is_named(self, job: Job) -> bool:
+        """By the user. A name that xraypose chose depends on the other X-rays of the call."""
+        return job.name in self._given_names and not job.other_xrays

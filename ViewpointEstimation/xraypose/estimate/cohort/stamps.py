@@ -22,18 +22,22 @@ class Stamper:
 
     def __init__(self, out_dir: Path) -> None:
         self._out_dir = out_dir.resolve()
-        self._state, self.content = cache(self._state_of), cache(_content_of)
+        self._states, self._state = cache(_states_of), cache(self._state_of)
+        self.content = cache(content_of)
 
     def stamp(self, job: Job) -> Stamp:
         unnamed = replace(job, name="", other_names=(), track=True, run="yes" * bool(job.run))
         fields = vars(unnamed.with_paths(self._state)) | {"geometry": sorted(job.geometry.items())}
         return Stamp(image=self.image(job.xray, job.frame), inputs=_digest(fields))
 
-    def of_result(self, job: Job, xray: Path) -> Stamp:
+    def of_result(self, job: Job, xray: Path, is_lone: bool) -> Stamp:
         """The job's stamp, and what tells this result from others of the same X-ray."""
+        # Of several bones, each has its own name, whichever masks came with it.
+        subject = [job.ct, *job.masks * is_lone]
         return self.stamp(job)._replace(
             image=self.image(xray, job.frame),
-            ct=_digest(self._place(job.ct), job.series),
+            subject=_digest(list(map(self._place, subject)), job.series),
+            subject_state=_digest([(path.name, self._states(path)) for path in subject], job.series),
             file=self.image(xray, None),
             content=self.content(xray),
         )
@@ -46,24 +50,23 @@ class Stamper:
         return os.path.relpath(real, self._out_dir) if same_drive else str(real)
 
     def _state_of(self, path: Path) -> str:
-        """Of a folder, only the DICOM files count: the results may be in it too."""
-        try:
-            files = (
-                [each for each in files_under(path) if is_dicom(each)]
-                if path.is_dir()
-                else _with_companions(path)
-            )
-            states = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
-        except OSError:  # reading it will say why
-            states = []
-        return _digest(self._place(path), states)
+        return _digest(self._place(path), self._states(path))
+
+
+def _states_of(path: Path) -> list[tuple[int, int]]:
+    """Of a folder, only the DICOM files count: the results may be in it too."""
+    try:
+        files = filter(is_dicom, files_under(path)) if path.is_dir() else _with_companions(path)
+        return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
+    except OSError:  # reading it will say why
+        return []
 
 
 def _with_companions(path: Path) -> list[Path]:
     return [path, *companions_of(path)]
 
 
-def _content_of(path: Path) -> str:
+def content_of(path: Path) -> str:
     """Empty if it cannot be read."""
     digests = []
     try:
