@@ -47,6 +47,13 @@ def test_a_film_that_is_now_damaged_is_listed_only_as_refused():
     assert summary("image", "verdict") == [("a.png", "refused")]
 
 
+def test_a_refused_file_with_no_earlier_result_is_not_read_to_its_end(monkeypatch):
+    ct("ct.nii")
+    Path("huge.png").write_bytes(b"\x89PNG and gigabytes more")
+    monkeypatch.setattr("xraypose.estimate.cohort.stamps.content_of", pytest.fail)
+    assert estimate("ct.nii", "huge.png") == 1
+
+
 def test_a_film_that_is_only_missing_keeps_its_result():
     ct("ct.nii")
     xray("a.png", 90)

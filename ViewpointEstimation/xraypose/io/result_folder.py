@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import count
@@ -51,7 +51,7 @@ class ResultFolder:
         self._inputs = {identity(each) for each in inputs} - {None}
         self._taken: set[str] = set()
         self._refusals: list[dict[str, Any]] = []
-        self._contents: dict[str, str] = {}
+        self._contents: dict[str, Callable[[], str]] = {}
         self._written: dict[str, list[dict[str, Any]]] = defaultdict(list)
         check_folder(self.path)
         self._leftovers = list(self.path.glob(f"{SCRATCH_PREFIX}????????*"))
@@ -89,7 +89,7 @@ class ResultFolder:
         about = {"image": image, "frame": frame, "ct": ct, **(more or {}), "stamp": stamp and stamp._asdict()}
         if stamp:
             set_aside_unless_substituted(json_path, about)
-            self.note_content(stamp.file, stamp.content)
+            self.note_content(stamp.file, lambda: stamp.content)
         # A picture that is not an overlay is someone's X-ray, whether or not it is an input this time.
         pictures = (self.path / f"{each}.png" for each in _variants(stem, ".overlay"))
         png_path = next(
@@ -117,10 +117,12 @@ class ResultFolder:
         """No later result of this run replaces these."""
         self._taken.update(name_key(each.name) for each in paths)
 
-    def note_content(self, file: str, content: str) -> None:
-        """As in `Stamp`. Results from when that file held something else are superseded."""
-        if content:
-            self._contents[file] = content
+    def note_content(self, file: str, content: Callable[[], str]) -> None:
+        """As in `Stamp`. Results from when that file held something else are superseded.
+
+        `content` is called only if there are any, so that a huge file is still refused at once.
+        """
+        self._contents[file] = content
 
     def note_refusal(self, image: str, frame: int | None, ct: str | None, cause: str) -> None:
         self._refusals.append({"image": image, "frame": frame, "ct": ct, "verdict": REFUSED, "reason": cause})
@@ -155,7 +157,7 @@ class ResultFolder:
             if substitutes and content.get("set_aside"):
                 remove_result(path, content)
                 return False
-            has_changed = self._contents.get(stamp.file, stamp.content) != stamp.content
+            has_changed = self._contents.get(stamp.file, str)() not in ("", stamp.content)
             if has_changed or any(new["stamp"]["inputs"] == stamp.inputs for new in substitutes):
                 mark_superseded(path, content)
                 return False

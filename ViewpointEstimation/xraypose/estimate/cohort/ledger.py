@@ -1,5 +1,6 @@
 """What became of each job: written to the results' folder, and told to the caller."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,7 +57,8 @@ class Ledger:
     def refuse(self, xray: Path, frame: int | None, error: FileError, ct: Path | None = None) -> None:
         is_own = Path(error.path).absolute() == xray.absolute()
         cause = error.cause if is_own else f"{Path(error.path).name}: {error.cause}"
-        self.folder.note_content(self._stamper.image(xray, None), self._stamper.content(xray))
+        if os.path.isfile(xray):  # noqa: PTH113 (it never raises)
+            self.folder.note_content(self._stamper.image(xray, None), lambda: self._stamper.content(xray))
         self.folder.note_refusal(xray.name, frame, self._ct_names.get(ct or Path()), cause)
         line = FileError(xray, error.cause if is_own else str(error))
         self.on_image(Outcome(xray, frame, error=f"{line}{'' if frame is None else f' (frame {frame})'}"))
