@@ -318,6 +318,7 @@ def test_the_side_is_read_from_the_film_and_not_just_assumed(classifier, real_fi
 @pytest.mark.full
 def test_a_flipped_film_read_from_the_wrong_side_is_not_reliable(classifier, shared_data):
     errors, reliable = answers(classifier, mirrored(film_trials(shared_data, whole=True)))
+    assert np.sum(reliable & (errors > 30)) <= 1
     assert not np.any(reliable & (errors > 90))
     assert reliable.mean() >= 0.6
 

@@ -10,11 +10,10 @@ from scipy.spatial.transform import Rotation
 from xraypose.errors import InputError
 from xraypose.estimate.estimator import Estimator
 from xraypose.geometry.volume import Volume
-from xraypose.io.radiograph import Radiograph
+from xraypose.io.radiograph import SCALE_FIELDS, Radiograph
 from xraypose.io.result import Result, Verdict
 from xraypose.threads import Progress, Value, ignore_progress, part_of
 
-_SCALE = {"sdd", "pixel_spacing"}
 _WORST_FIRST: tuple[Verdict, ...] = ("failed", "ambiguous", "reliable")
 
 
@@ -41,7 +40,7 @@ class BoneEstimator:
         if whole.verdict == "reliable":
             # A small bone can hardly tell the mirror or the focal length, and all must agree on them.
             radiograph = radiograph.with_geometry(
-                mirrored=whole.mirrored, **{n: whole.assumed[n] for n in _SCALE & set(whole.assumed)}
+                mirrored=whole.mirrored, **{n: whole.assumed[n] for n in SCALE_FIELDS & set(whole.assumed)}
             )
         starts = [
             whole.camera,

@@ -11,7 +11,7 @@ from xraypose.estimate.features import SMOOTHING, Window, blur
 from xraypose.estimate.field import exposed_field, unpadded_field
 from xraypose.estimate.metal import without_metal
 from xraypose.geometry.camera import Camera
-from xraypose.io.radiograph import Radiograph
+from xraypose.io.radiograph import SCALE_FIELDS, Radiograph
 from xraypose.render.arrays import Array
 from xraypose.render.kernel import kernel_for
 from xraypose.render.pyramid import area_weights
@@ -91,7 +91,7 @@ class Target:
         self.camera = calibration or radiograph.unposed_camera()
         """Its pose means nothing."""
         self.focal_length_is_open = not radiograph.is_localizer and bool(
-            {"sdd", "pixel_spacing"} & set(radiograph.assumed)
+            SCALE_FIELDS & set(radiograph.assumed)
         )
         self._extent = np.multiply(self.camera.image_size, self.camera.pixel_spacing)
         self._finest_pixel = max(min(self.camera.pixel_spacing), self._extent.max() / _LARGEST_SIDE)

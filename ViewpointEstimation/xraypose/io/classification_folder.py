@@ -8,8 +8,8 @@ from typing import Any
 
 from xraypose.io.classification import Classification, classification_to_json
 from xraypose.io.earlier_results import mark_superseded
-from xraypose.io.files import FileError, check_folder, make_folder, replacing
-from xraypose.io.result_files import json_text, read_json
+from xraypose.io.files import FileError, check_folder, make_folder
+from xraypose.io.result_files import read_json, write_json
 from xraypose.io.result_names import name_key
 from xraypose.io.tables import check_own_csv, write_csv
 
@@ -37,14 +37,8 @@ class ClassificationFolder:
         make_folder(self.path)
         paths = (self.path / f"{stem}.json" for stem in chain([name], (f"{name}-{n}" for n in count(1))))
         path = next(each for each in paths if self._is_free(each, origin))
-        content = classification_to_json(result) | {
-            "image": image,
-            "frame": frame,
-            "origin": origin,
-            "file": file,
-        }
-        with replacing(path) as scratch:
-            scratch.write_text(json_text(content), encoding="ascii")
+        about = {"image": image, "frame": frame, "origin": origin, "file": file}
+        write_json(path, classification_to_json(result) | about)
         self._written.add(name_key(path.name))
         return path
 

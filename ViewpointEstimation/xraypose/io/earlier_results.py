@@ -6,9 +6,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from xraypose.io.files import FileError, PathLike, blaming, identity, replacing
+from xraypose.io.files import FileError, PathLike, blaming, identity
 from xraypose.io.overlay import is_overlay
-from xraypose.io.result_files import json_text, read_json
+from xraypose.io.result_files import read_json, write_json
 
 NOT_A_RESULT = (FileError, KeyError, TypeError, ValueError, AttributeError)
 
@@ -77,7 +77,7 @@ def set_aside_unless_substituted(json_path: Path, new: dict[str, Any]) -> None:
     names = (json_path.with_suffix(f".earlier{number}.json") for number in count(1))
     aside = next(n for n in names if not any(n.with_suffix(s).exists() for s in (".json", ".tfm", ".png")))
     # The copy lands first, so that a kill loses nothing.
-    _rewrite(aside, content | {"overlay": aside.with_suffix(".png").name, "set_aside": True})
+    write_json(aside, content | {"overlay": aside.with_suffix(".png").name, "set_aside": True})
     with blaming(json_path):
         json_path.unlink()
         for file in files:
@@ -106,9 +106,5 @@ def check_no_result_is_replaced(paths: Iterable[Path], but_for: Iterable[PathLik
 
 
 def mark_superseded(json_path: Path, content: dict[str, Any]) -> None:
-    _rewrite(json_path, content | {"superseded": True})
-
-
-def _rewrite(path: Path, content: dict[str, Any]) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(json_text(content), encoding="ascii")
+    if not content.get("superseded"):
+        write_json(json_path, content | {"superseded": True})

@@ -15,6 +15,8 @@ LARGEST_GANTRY_RADIUS = 800.0
 """A longer distance on a CT scanner is the one from its source to its detector."""
 ASSUMED_DETECTOR_SIDE = 430.0
 MIN_IMAGE_SIDE = 16
+SCALE_FIELDS = {"sdd", "pixel_spacing"}
+"""Together they give the focal length."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -100,8 +100,7 @@ def result_from_json(content: dict[str, Any]) -> Result:
 
 def write_camera(path: PathLike, camera: Camera) -> None:
     make_folder(Path(path).parent)
-    with replacing(path) as scratch:
-        scratch.write_text(json_text({"format": FORMAT, **camera_to_json(camera)}), encoding="ascii")
+    write_json(path, {"format": FORMAT, **camera_to_json(camera)})
 
 
 def read_result(path: PathLike) -> Result:
@@ -130,6 +129,11 @@ def read_json(path: PathLike) -> dict[str, Any]:
                 f"only format {FORMAT} can be read, not {content['format']!r:.20}; update xraypose"
             )
         return content
+
+
+def write_json(path: PathLike, content: dict[str, Any]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json_text(content), encoding="ascii")
 
 
 def json_text(content: dict[str, Any]) -> str:

@@ -13,10 +13,8 @@ from xraypose.geometry.volume import Volume
 from xraypose.io.camera_files import read_camera
 from xraypose.io.earlier_results import result_in
 from xraypose.io.files import blaming
-from xraypose.io.radiograph import Radiograph
+from xraypose.io.radiograph import SCALE_FIELDS, Radiograph
 from xraypose.io.result import Result
-
-_SCALE = {"sdd", "pixel_spacing"}
 
 
 def camera_for(radiograph: Radiograph, path: Path, ct: Volume) -> Camera:
@@ -31,7 +29,7 @@ def camera_for(radiograph: Radiograph, path: Path, ct: Volume) -> Camera:
 def assumed_in(path: Path) -> set[str]:
     """If the camera is a result, the geometry that it only assumed or fitted. That is no calibration."""
     assumed = result_in(path).get("assumed")
-    return {*_SCALE, "principal_point"} & set(assumed if isinstance(assumed, dict) else ())
+    return {*SCALE_FIELDS, "principal_point"} & set(assumed if isinstance(assumed, dict) else ())
 
 
 def completed_by(radiograph: Radiograph, start: Camera, its_guesses: set[str]) -> Radiograph:
@@ -39,8 +37,9 @@ def completed_by(radiograph: Radiograph, start: Camera, its_guesses: set[str]) -
     unknown = radiograph.assumed.keys() - its_guesses
     if _borrows_detector(start, radiograph):
         return radiograph
-    offered = {name: getattr(start, name) for name in (*_SCALE, "principal_point")}
-    if not its_guesses & _SCALE:  # its focal length is known, and must hold whichever of the two is given
+    offered = {name: getattr(start, name) for name in (*SCALE_FIELDS, "principal_point")}
+    if not its_guesses & SCALE_FIELDS:
+        # Its focal length is known, and must hold whichever of the two is given.
         focal_lengths = np.abs(np.diag(start.intrinsics)[:2])
         sdd = radiograph.sdd or start.sdd
         if "sdd" in unknown and "pixel_spacing" not in unknown:
